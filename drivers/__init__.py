@@ -1,0 +1,1 @@
+"""Hardware: cameras, valve controllers and their firmware."""

@@ -1,0 +1,1 @@
+"""Cameras, behind the one interface in `base`."""

@@ -1,0 +1,1 @@
+"""Valve controllers, behind the one interface in `base`."""

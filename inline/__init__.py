@@ -1,0 +1,1 @@
+"""The software of an optical food sorter, from camera to valve."""

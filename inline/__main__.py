@@ -1,0 +1,3 @@
+from inline.cli.main import main
+
+main()

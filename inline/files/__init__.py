@@ -1,0 +1,1 @@
+"""Captures, labels and settings on disk."""

@@ -1,0 +1,1 @@
+"""The running line: processes, sockets, supervision and telemetry."""

@@ -1,0 +1,1 @@
+"""Fitted models, as the line runs them."""

@@ -1,0 +1,1 @@
+"""A simulated belt, with its cameras and its valve controller."""

@@ -1,0 +1,1 @@
+"""From raw counts to the reflectance of product pixels."""

@@ -1,0 +1,1 @@
+"""The six stages of the line, as plain objects: messages in, messages out."""
