@@ -1,0 +1,212 @@
+"""Captures in every format, read and written as strips of lines × bands × samples."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from inline.errors import InputError
+from inline.files import envi_header
+from inline.files.arrays import Cube, open_npy, size_text
+from inline.files.envi import envi_writer, open_envi
+from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_picture, read_tiff, write_image
+from inline.files.writing import Inputs, replacing
+
+Append = Callable[[NDArray[Any]], None]
+
+PER_BAND_FIELDS = ("wavelength", "fwhm", "bbl", "band names", "data gain values", "data offset values")
+LUMO_DARK, LUMO_WHITE = "DARKREF_", "WHITEREF_"
+LUMO_REFERENCES = (LUMO_DARK, LUMO_WHITE, "WHITEDARKREF_")
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    path: Path
+    cube: Cube = field(repr=False)  # as stored: lines × samples, or lines × samples × bands
+    wavelengths_nm: NDArray[np.float64] | None = None  # rising
+    band_order: NDArray[np.intp] | None = None  # the stored band of each wavelength, where they differ
+    scale: float = 1.0  # without references, value / scale is reflectance
+    full_scale: float | None = None  # the count at which the camera saturates
+    exposure_us: float | None = None
+    fields: dict[str, str] = field(default_factory=dict, repr=False)
+    dark: Path | None = None
+    white: Path | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.cube.shape) not in (2, 3) or 0 in self.cube.shape:
+            raise InputError(f"{self.path} is {size_text(self.cube.shape)}, and a capture is lines × samples × bands")
+
+    @property
+    def lines(self) -> int:
+        return self.cube.shape[0]
+
+    @property
+    def samples(self) -> int:
+        return self.cube.shape[1]
+
+    @property
+    def bands(self) -> int:
+        return (*self.cube.shape, 1)[2]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of what `read` gives."""
+        stored = self.cube.dtype
+        return np.dtype(f"u{stored.itemsize}" if stored.kind in "bu" and stored.itemsize <= 2 else "f4")
+
+    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """A contiguous copy: lines × bands × samples."""
+        strip = np.atleast_3d(self.cube[start:stop]).swapaxes(1, 2)
+        with np.errstate(over="ignore"):
+            return np.array(strip if self.band_order is None else strip[:, self.band_order], self.dtype, order="C")
+
+
+def open_capture(path: Path | str) -> Capture:
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        return replace(_open_envi_capture(_lumo_header(path)), path=path)
+    if suffix == ".npy":
+        return Capture(path, open_npy(path))
+    if suffix in PICTURE_SUFFIXES + TIFF_SUFFIXES:
+        cube = read_tiff(path) if suffix in TIFF_SUFFIXES else read_picture(path)
+        is_counts = cube.dtype.kind == "u" and cube.dtype.itemsize <= 2
+        return Capture(path, cube, scale=float(np.iinfo(cube.dtype).max) if is_counts else 1.0)
+    return _open_envi_capture(path)
+
+
+def capture_of(array: NDArray[Any], wavelengths_nm: ArrayLike | None = None, scale: float = 1.0) -> Capture:
+    """A capture in memory, from lines × samples × bands."""
+    return _with_wavelengths(Capture(Path("array"), np.asarray(array), scale=scale), wavelengths_nm)
+
+
+def _with_wavelengths(capture: Capture, wavelengths_nm: ArrayLike | None) -> Capture:
+    if wavelengths_nm is None:
+        return capture
+    listed = np.asarray(wavelengths_nm, np.float64)
+    if listed.shape != (capture.bands,):
+        raise InputError(f"{capture.path} has {capture.bands} bands, and {listed.size} wavelengths are given")
+    if (np.diff(listed) >= 0).all():
+        return replace(capture, wavelengths_nm=listed)
+    order = np.argsort(listed, kind="stable")
+    fields = dict(capture.fields)
+    for key in PER_BAND_FIELDS:
+        if len(items := envi_header.split_list(fields.get(key, ""))) == capture.bands:
+            fields[key] = envi_header.join_list(items[band] for band in order)
+    return replace(capture, wavelengths_nm=listed[order], band_order=order, fields=fields)
+
+
+def _open_envi_capture(path: Path) -> Capture:
+    header, cube = open_envi(path)
+    exposure_ms, bits = header.positive("tint"), header.positive("bit depth")
+    capture = Capture(
+        path,
+        cube,
+        scale=header.positive("reflectance scale factor") or 1.0,
+        full_scale=header.positive("full scale") or header.positive("ceiling") or (bits and 2 ** min(bits, 64) - 1),
+        exposure_us=exposure_ms and exposure_ms * 1000,
+        fields=header.fields,
+        dark=_lumo_reference(header.path, LUMO_DARK),
+        white=_lumo_reference(header.path, LUMO_WHITE),
+    )
+    return _with_wavelengths(capture, header.wavelengths_nm())
+
+
+def _lumo_header(folder: Path) -> Path:
+    headers = [file for file in envi_header.files_of(folder) if file.suffix.lower() == ".hdr"]
+    scans = sorted(header for header in headers if not header.name.upper().startswith((*LUMO_REFERENCES, ".")))
+    scans = [header for header in scans if header.parent != folder] or scans
+    if not scans:
+        raise InputError(f"{folder} is not a Lumo folder: neither it nor its capture folder has a scan's .hdr file")
+    if len(scans) > 1:
+        names = ", ".join(header.name for header in scans[:3]) + (", …" if len(scans) > 3 else "")
+        raise InputError(f"{folder} holds {len(scans)} captures ({names}); name the one that you mean")
+    return scans[0]
+
+
+def _lumo_reference(header: Path, prefix: str) -> Path | None:
+    """Named after the scan. In a Lumo folder whose scan was renamed, the only one there."""
+    if header.name.upper().startswith(LUMO_REFERENCES):
+        return None
+    if (named := header.with_name(prefix + header.name)).is_file():
+        return named
+    if header.absolute().parent.name.lower() != "capture":
+        return None
+    found = list(header.parent.glob(f"{prefix}*.[hH][dD][rR]"))
+    is_anothers = any(file.with_name(file.name.removeprefix(prefix)).exists() for file in found)
+    return found[0] if len(found) == 1 and not is_anothers else None
+
+
+@contextmanager
+def capture_writer(
+    path: Path,
+    samples: int,
+    bands: int,
+    dtype: DTypeLike,
+    wavelengths_nm: ArrayLike | None = None,
+    fields: Mapping[str, object] | None = None,
+    inputs: Inputs = (),
+) -> Iterator[Append]:
+    """Yields a function that appends strips. The file appears whole when the block ends, or not at all.
+
+    Only ENVI keeps wavelengths and fields. `tint` is the exposure in ms, and `full scale` the saturation count.
+    """
+    suffix = path.suffix.lower()
+    if suffix in envi_header.SUFFIXES:
+        described = {key: value for key, value in (fields or {}).items() if not key.startswith("wavelength")}
+        if wavelengths_nm is not None:
+            listed = envi_header.join_list(np.asarray(wavelengths_nm, np.float64).tolist())
+            described |= {"wavelength units": "Nanometers", "wavelength": listed}
+        writer = envi_writer(path, samples, bands, dtype, described, inputs)
+    elif suffix == ".npy":
+        writer = _npy_writer(path, samples, bands, np.dtype(dtype), inputs)
+    elif suffix in TIFF_SUFFIXES or (suffix in PICTURE_SUFFIXES and bands in (1, 3)):
+        writer = _image_writer(path, samples, bands, np.dtype(dtype), inputs)
+    else:
+        raise InputError(f"cannot write {bands} bands as {suffix}; end the name {path.name} with .hdr, .npy or .tif")
+    with writer as append:
+
+        def append_checked(strip: NDArray[Any]) -> None:
+            if strip.shape[1:] != (bands, samples):
+                raise ValueError(f"a strip of {strip.shape} does not fit lines of {bands} bands × {samples} samples")
+            append(strip)
+
+        yield append_checked
+
+
+@contextmanager
+def _npy_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inputs: Inputs) -> Iterator[Append]:
+    with replacing(path, inputs) as temporary, temporary.open("wb") as file:
+
+        def write_header(lines: int) -> None:  # numpy pads it, so that the first axis can grow in place
+            described = {"descr": dtype.str, "fortran_order": False, "shape": (lines, int(samples), int(bands))}
+            np.lib.format.write_array_header_1_0(file, described)
+
+        def append(strip: NDArray[Any]) -> None:
+            file.write(np.ascontiguousarray(strip.swapaxes(1, 2), dtype).data)
+
+        write_header(0)
+        start = file.tell()
+        yield append
+        lines = int((file.tell() - start) // (samples * bands * dtype.itemsize))
+        file.seek(0)
+        write_header(lines)
+
+
+@contextmanager
+def _image_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inputs: Inputs) -> Iterator[Append]:
+    with replacing(path, inputs) as temporary, TemporaryFile(dir=temporary.parent) as spool:
+
+        def append(strip: NDArray[Any]) -> None:
+            spool.write(np.ascontiguousarray(strip, dtype).data)
+
+        yield append
+        spool.flush()
+        write_image(temporary, np.memmap(spool, dtype, "r").reshape(-1, bands, samples).swapaxes(1, 2))
