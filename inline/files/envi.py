@@ -53,7 +53,7 @@ class Header:
         """In the order of the file's bands."""
         unit = self.fields.get("wavelength units", "").lower()
         listed = self.fields.get("wavelength", "").replace(",", " ").split()
-        values = np.array([self._parse("wavelength", item) for item in listed])
+        values: NDArray[np.float64] = np.array([self._parse("wavelength", item) for item in listed])
         bands = self.whole_number("bands", 1)
         if listed and len(values) != bands:
             raise InputError(f"{self.path} lists {len(values)} wavelengths for {bands} bands")
