@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from drivers.envi_header import join_list, split_list
 from inline.errors import InputError
-from inline.files import envi_header
+from inline.files import envi_names
 from inline.files.arrays import Cube, open_npy, size_text
 from inline.files.envi import envi_writer, open_envi
 from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_picture, read_tiff, write_image
+from inline.files.text import refusing_bad_files
 from inline.files.writing import Inputs, replacing
 
 Append = Callable[[NDArray[Any]], None]
@@ -98,11 +100,12 @@ def _with_wavelengths(capture: Capture, wavelengths_nm: ArrayLike | None) -> Cap
     order = np.argsort(listed, kind="stable")
     fields = dict(capture.fields)
     for key in PER_BAND_FIELDS:
-        if len(items := envi_header.split_list(fields.get(key, ""))) == capture.bands:
-            fields[key] = envi_header.join_list(items[band] for band in order)
+        if len(items := split_list(fields.get(key, ""))) == capture.bands:
+            fields[key] = join_list(items[band] for band in order)
     return replace(capture, wavelengths_nm=listed[order], band_order=order, fields=fields)
 
 
+@refusing_bad_files()
 def _open_envi_capture(path: Path) -> Capture:
     header, cube = open_envi(path)
     exposure_ms, bits = header.positive("tint"), header.positive("bit depth")
@@ -120,7 +123,7 @@ def _open_envi_capture(path: Path) -> Capture:
 
 
 def _lumo_header(folder: Path) -> Path:
-    headers = [file for file in envi_header.files_of(folder) if file.suffix.lower() == ".hdr"]
+    headers = [file for file in envi_names.files_of(folder) if file.suffix.lower() == ".hdr"]
     scans = sorted(header for header in headers if not header.name.upper().startswith((*LUMO_REFERENCES, ".")))
     scans = [header for header in scans if header.parent != folder] or scans
     if not scans:
@@ -159,10 +162,10 @@ def capture_writer(
     Only ENVI keeps wavelengths and fields. `tint` is the exposure in ms, and `full scale` the saturation count.
     """
     suffix = path.suffix.lower()
-    if suffix in envi_header.SUFFIXES:
+    if suffix in envi_names.SUFFIXES:
         described = {key: value for key, value in (fields or {}).items() if not key.startswith("wavelength")}
         if wavelengths_nm is not None:
-            listed = envi_header.join_list(np.asarray(wavelengths_nm, np.float64).tolist())
+            listed = join_list(np.asarray(wavelengths_nm, np.float64).tolist())
             described |= {"wavelength units": "Nanometers", "wavelength": listed}
         writer = envi_writer(path, samples, bands, dtype, described, inputs)
     elif suffix == ".npy":

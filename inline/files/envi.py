@@ -5,80 +5,25 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from drivers.envi_header import LAYOUT_KEYS, Header, format_header, read_header
 from inline.errors import InputError
 from inline.files.arrays import Cube, StoredArray, check_unpacked_size
-from inline.files.envi_header import LAYOUT_KEYS, data_files_of, format_header, header_of, read_header
+from inline.files.envi_names import data_files_of, header_of
+from inline.files.text import refusing_bad_files
 from inline.files.writing import Inputs, replacing
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 INTERLEAVES = {"bil": "lbs", "bip": "lsb", "bsq": "bls"}  # lines, samples and bands, from the slowest axis
-NM_PER_UNIT = {"nanom": 1.0, "nm": 1.0, "microm": 1e3, "micron": 1e3, "um": 1e3, "µm": 1e3, "millim": 1e6, "mm": 1e6}
-LONGEST_WAVELENGTH_UM = 30  # without a unit, shorter ones are micrometres: no camera sees 30 nm
 PADDING_BYTES = 512
 
 
-@dataclass(frozen=True)
-class Header:
-    path: Path
-    fields: dict[str, str]
-
-    def number(self, key: str, default: float | None = None) -> float:
-        if key not in self.fields:
-            if default is None:
-                raise InputError(f"{self.path} does not give {key}")
-            return default
-        return self._parse(key, self.fields[key].partition(";")[0])
-
-    def whole_number(self, key: str, least: int, default: int | None = None) -> int:
-        value = self.number(key, default)
-        if value < least or value != int(value):
-            raise InputError(f"{self.path}: {key} must be a whole number, {least} or more, not {self.fields[key]}")
-        return int(value)
-
-    def positive(self, key: str) -> float | None:
-        """For optional facts, where writers put 0 for unknown."""
-        value = self.number(key, 0)
-        if value < 0:
-            raise InputError(f"{self.path}: {key} cannot be negative, and is {self.fields[key]}")
-        return value or None
-
-    def wavelengths_nm(self) -> NDArray[np.float64] | None:
-        """In the order of the file's bands."""
-        unit = self.fields.get("wavelength units", "").lower()
-        listed = self.fields.get("wavelength", "").replace(",", " ").split()
-        values: NDArray[np.float64] = np.array([self._parse("wavelength", item) for item in listed])
-        bands = self.whole_number("bands", 1)
-        if listed and len(values) != bands:
-            raise InputError(f"{self.path} lists {len(values)} wavelengths for {bands} bands")
-        factor = next((factor for name, factor in NM_PER_UNIT.items() if unit.startswith(name)), None)
-        if not values.any() or unit == "index":
-            return None
-        if factor is None and values[0] in (0, 1) and (np.diff(values) == 1).all():
-            return None  # band numbers
-        if values.min() <= 0:
-            raise InputError(f"{self.path} lists the wavelength {values.min():g}, which is not above 0")
-        if unit.startswith("wavenumber"):
-            return 1e7 / values
-        return np.round(values * (factor or (1e3 if values.max() < LONGEST_WAVELENGTH_UM else 1.0)), 9)
-
-    def _parse(self, key: str, text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            advice = "; write it with a decimal point, and no comma" if "," in text else ""
-            raise InputError(f"{self.path}: {key} must be a number, not {text:.40}{advice}")
-        return value
-
-
+@refusing_bad_files()
 def open_envi(path: Path) -> tuple[Header, Cube]:
     """From the header or the data file. The cube is lines × samples × bands."""
     header_path = path if path.suffix.lower() == ".hdr" else header_of(path)
@@ -86,7 +31,7 @@ def open_envi(path: Path) -> tuple[Header, Cube]:
         raise InputError(
             f"{path} is not a .npy file or an image, and has no ENVI header ({path.stem}.hdr or {path.name}.hdr)"
         )
-    header = Header(header_path, read_header(header_path))
+    header = read_header(header_path)
     sizes = {key[0]: header.whole_number(key, 1) for key in ("lines", "samples", "bands")}
     dtype, order = _dtype(header), INTERLEAVES[_interleave(header, path)]
     header.wavelengths_nm()  # a fault in the header comes before a missing data file

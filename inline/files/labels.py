@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.envi_header import join_list, split_list
 from inline.errors import InputError
-from inline.files import envi_header
+from inline.files import envi_names
 from inline.files.arrays import open_npy, size_text
 from inline.files.colours import PALETTE, paint
 from inline.files.envi import envi_writer, open_envi, output_pair
@@ -45,7 +46,7 @@ def read_labels(path: Path | str) -> Labels:
     header, cube = open_envi(path)
     if cube.shape[2] != 1:
         raise InputError(f"{path} has {cube.shape[2]} bands, and labels have one")
-    names = envi_header.split_list(header.fields.get(NAMES_KEY, ""))
+    names = split_list(header.fields.get(NAMES_KEY, ""))
     named = {number: name for number, name in enumerate(names) if number and name not in ("", str(number))}
     return Labels(_labels_of(cube[:], path).numbers, named, path)
 
@@ -125,10 +126,10 @@ def _from_jpeg(rgb: NDArray[Any], path: Path) -> Labels:
 def check_labels_output(path: Path, inputs: Inputs = ()) -> None:
     """Call it before long work, to refuse early what `write_labels` would refuse at the end."""
     suffix, inputs = path.suffix.lower(), list(inputs)
-    if suffix not in (".png", ".npy", *TIFF_SUFFIXES, *envi_header.SUFFIXES):
+    if suffix not in (".png", ".npy", *TIFF_SUFFIXES, *envi_names.SUFFIXES):
         raise InputError(f"cannot write labels as {suffix}; end the name {path.name} with .png, .hdr, .npy or .tif")
     check_output(path, inputs)
-    for file in output_pair(path) if suffix in envi_header.SUFFIXES else ():
+    for file in output_pair(path) if suffix in envi_names.SUFFIXES else ():
         check_output(file, inputs)
 
 
@@ -137,13 +138,13 @@ def write_labels(path: Path, labels: Labels, inputs: Inputs = ()) -> None:
     inputs = list(inputs)
     check_labels_output(path, inputs)
     numbers, suffix = _labels_of(labels.numbers, path).numbers, path.suffix.lower()
-    if suffix in envi_header.SUFFIXES:
+    if suffix in envi_names.SUFFIXES:
         every = range(max([int(numbers.max()), *labels.names]) + 1)
         fields = {
             "file type": "ENVI Classification",
             "classes": len(every),
-            NAMES_KEY: envi_header.join_list(labels.names.get(number, number or "Unclassified") for number in every),
-            "class lookup": envi_header.join_list(paint(every).ravel().tolist()),
+            NAMES_KEY: join_list(labels.names.get(number, number or "Unclassified") for number in every),
+            "class lookup": join_list(paint(every).ravel().tolist()),
         }
         with envi_writer(path, numbers.shape[1], 1, numbers.dtype, fields, inputs) as append:
             append(numbers[:, None])

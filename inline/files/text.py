@@ -1,20 +1,21 @@
-"""Reading the small text files that people edit."""
+"""The drivers' readers of text, with their refusals turned into ours."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from drivers import text
 from inline.errors import InputError
 
-MOST_TEXT_BYTES = 1 << 20
 
-
-def read_text(path: Path) -> str:
-    """A byte that is not Unicode becomes U+FFFD, so that one in a comment does no harm."""
+@contextmanager
+def refusing_bad_files() -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_TEXT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(content) > MOST_TEXT_BYTES:
-        raise InputError(f"{path} is larger than {MOST_TEXT_BYTES:,} bytes, the limit for a header or settings file")
-    return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+        yield
+    except text.FileError as error:
+        raise InputError(str(error)) from error
+
+
+@refusing_bad_files()
+def read_text(path: Path) -> str:
+    return text.read_text(path)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inline.errors import InputError
-from inline.files.envi_header import files_of
+from inline.files.envi_names import files_of
 
 Inputs = Iterable[Path | None]
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drivers.envi_header import format_header, join_list, read_header, split_list
 from inline.errors import InputError
 from inline.files.captures import capture_writer, open_capture
-from inline.files.envi_header import format_header, join_list, read_header, split_list
 
 CUBE = np.arange(4 * 5 * 3).reshape(4, 5, 3) + 7
 ORDERS = {"bil": (0, 2, 1), "bip": (0, 1, 2), "bsq": (2, 0, 1)}
@@ -128,7 +128,7 @@ def test_a_lumo_folder_brings_its_references(tmp_path):
 def test_text_in_a_header_stays_text(tmp_path_factory, names):
     path = tmp_path_factory.mktemp("header") / "a.hdr"
     path.write_text(format_header({"note": names[0], "names": join_list(names), "lines": 4}), encoding="utf-8")
-    fields = read_header(path)
+    fields = read_header(path).fields
     assert (fields["note"], split_list(fields["names"]), fields["lines"]) == (names[0], names, "4")
 
 
