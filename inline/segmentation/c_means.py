@@ -1,0 +1,132 @@
+"""Fuzzy c-means and its variants, from chapters 2 to 4 of Noordam (2005). Each steers the one core in its own way."""
+
+import numpy as np
+
+from inline.errors import InputError
+from inline.labels import MOST_CLASSES
+from inline.segmentation.circles import Circles
+from inline.segmentation.fuzzy import TOLERANCE, Metric, Partition
+from inline.segmentation.options import Distance, Options, Shape
+from inline.segmentation.pixels import REJECTED, USUAL_CLASSES, Classes, Found, Pixels, distinct_spectra
+from inline.segmentation.windows import Windows
+from inline.vectors import Floats, kernel
+
+WINDOW = 3
+ALPHAS = {Shape.WINDOW: 1.0, Shape.CIRCLES: 2.0}  # above 1, a full guide overrules even a certain pixel
+GUIDED_TOLERANCE = 1e-3
+
+
+def fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
+    partition = _settled(pixels, options, centres)
+    return Found(partition.winners(), partition.classify)
+
+
+def fcm_majority(pixels: Pixels, options: Options) -> Found:
+    return Found(Windows(pixels.mask, options.window or WINDOW).majority(fcm(pixels, options).classes))
+
+
+def ggc_fcm(pixels: Pixels, options: Options) -> Found:
+    """A pixel that is unlike its window moves the centres less, and one that is very unlike it is rejected."""
+    partition, size = _settled(pixels, options), options.window or WINDOW
+    windows, each = Windows(pixels.mask, size), np.arange(len(pixels))
+    edge = size // 2 * size / (size**2 - 1)  # Δm along a straight edge (equation 2.11)
+
+    def condition() -> None:
+        majorities, deviations = windows.compare(partition.memberships)
+        deviation, membership = deviations[majorities, each], partition.memberships[majorities, each]
+        partition.conditions[:] = np.where(deviation > edge + 1e-6, deviation * membership, 1)
+
+    partition.settle(condition, GUIDED_TOLERANCE)
+    return Found(np.where(partition.conditions < edge / 2, REJECTED, partition.winners()))
+
+
+def sg_fcm(pixels: Pixels, options: Options) -> Found:
+    """Round by round, a pixel is drawn to the majority of its window, or of the circle that it lies in."""
+    partition, shape = _settled(pixels, options), options.shape or Shape.WINDOW
+    partition.alpha = ALPHAS[shape] if options.alpha is None else options.alpha
+    model = (
+        Circles(pixels, partition.winners())
+        if shape == Shape.CIRCLES
+        else Windows(pixels.mask, options.window or WINDOW)
+    )
+    partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), GUIDED_TOLERANCE)
+    return Found(partition.winners(), facts={"circles": len(model.found)} if isinstance(model, Circles) else {})
+
+
+def csi_fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
+    partition = _settled(pixels, options, centres)
+    settle_by_size(partition)
+    return Found(partition.winners(), partition.classify)
+
+
+def settle_by_size(partition: Partition, tolerance: float = GUIDED_TOLERANCE) -> None:
+    """csi-FCM: the pixels of a large cluster count for little, so that they cannot draw a small one's centre away."""
+    clusters = len(partition.memberships)
+    if clusters > 1:
+        partition.settle(lambda: _condition_by_size(partition.winners(), clusters, partition.conditions), tolerance)
+
+
+def fmle(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
+    """Fuzzy maximum likelihood. It stays near where it starts, which is FCM's result unless centres are given."""
+    partition = _settled(pixels, options) if centres is None else Partition(pixels.spectra, centres)
+    partition.metric = Metric.LIKELIHOOD
+    partition.settle()
+    return Found(partition.winners(), partition.classify)
+
+
+def ss_fcm(pixels: Pixels, options: Options) -> Found:
+    """Bensaid's semi-supervised FCM. Labelled pixels keep their classes, and together weigh as much as the picture."""
+    if pixels.taught is None:
+        raise InputError("ss-fcm starts from some labelled pixels of each class, so it needs labels")
+    labelled = pixels.taught > 0
+    numbers, classes = np.unique(pixels.taught[labelled], return_inverse=True)
+    if not 2 <= len(numbers) <= MOST_CLASSES:
+        raise InputError(f"ss-fcm needs 2 to {MOST_CLASSES} classes labelled on product, and there are {len(numbers)}")
+    spectra = pixels.spectra[labelled]
+    examples = [spectra[classes == cluster] for cluster in range(len(numbers))]
+    partition = Partition(pixels.spectra, np.array([spectra.mean(axis=0) for spectra in examples]))
+    partition.conditions[labelled] = 0
+    for cluster, spectra in enumerate(examples):
+        partition.anchor(cluster, spectra, len(pixels) / len(numbers) / len(spectra))
+    settle(partition, options.distance)
+    winners = partition.winners()
+    winners[labelled] = classes
+    return Found(winners, names={number: f"class {number}" for number in numbers.tolist()})
+
+
+def settle(partition: Partition, distance: Distance | None, tolerance: float = TOLERANCE) -> None:
+    """Plain FCM. Clusters are given shapes of their own only once they have found their places."""
+    partition.settle(tolerance=tolerance)
+    if distance == Distance.MAHALANOBIS:
+        partition.metric = Metric.MAHALANOBIS
+        partition.settle(tolerance=tolerance)
+
+
+def _settled(pixels: Pixels, options: Options, centres: Floats | None = None) -> Partition:
+    if centres is None:
+        centres = distinct_spectra(
+            pixels.spectra, options.classes or USUAL_CLASSES, np.random.default_rng(options.seed)
+        )
+    partition = Partition(pixels.spectra, centres)
+    settle(partition, options.distance)
+    return partition
+
+
+@kernel
+def _guide(guide: Floats, majorities: Classes, deviations: Floats) -> None:
+    """Equations 3.9 and 3.10."""
+    for cluster in range(len(guide)):
+        for pixel in range(len(majorities)):
+            change = deviations[cluster, pixel] if majorities[pixel] == cluster else -deviations[cluster, pixel]
+            guide[cluster, pixel] = min(max(guide[cluster, pixel] + change, 0), 1)
+
+
+@kernel
+def _condition_by_size(winners: Classes, clusters: int, conditions: Floats) -> None:
+    """Equation 4.12."""
+    others = np.full(clusters, len(winners))
+    for winner in winners:
+        others[winner] -= 1
+    by_cluster = others / others.max()
+    for pixel in range(len(winners)):
+        conditions[pixel] = by_cluster[winners[pixel]]
