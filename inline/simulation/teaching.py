@@ -1,0 +1,50 @@
+"""Labelled recordings to train on, from a belt that is never scored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.simulation import fries
+from inline.simulation.optics import Optics
+from inline.simulation.rendering import Renderer
+from inline.simulation.scene import Scene
+from inline.simulation.settings import MOST_COVERAGE_APART, BeltSettings
+
+_STREAM = "teaching"
+_REFERENCE_LINES = 64
+_REFERENCE_FRAMES = 4
+_BELT_LINES = 256
+
+
+@dataclass(frozen=True)
+class TeachingSet:
+    """Recordings are lines × bands × samples; an area camera's frames follow each other."""
+
+    raw: NDArray[Any]
+    dark: NDArray[Any]
+    white: NDArray[Any]
+    empty_belt: NDArray[Any]
+    labels: NDArray[np.uint8]  # lines × samples; 0 is belt, or a pixel that no class fills
+    class_names: dict[int, str]  # those that occur
+
+
+def teaching_set(
+    settings: BeltSettings, optics: Optics, lines: int, purity: float = 0.9, faint_apart: bool = False
+) -> TeachingSet:
+    """Pieces picked for their defects and laid apart, with no foreign material. Pixels are square.
+
+    A pixel is labelled when one class fills `purity` of it. `faint_apart` makes faint greening a class of its own.
+    """
+    picked = {"coverage": MOST_COVERAGE_APART, "placement": "apart", "defective_share": 0.9}
+    settings = settings.model_copy(update=picked | {"foreign_share": 0.0, "minor_share": None, "length_mm": None})
+    renderer = Renderer(Scene(settings, _STREAM), optics)
+    along_mm = (np.arange(lines, dtype=np.float64) + 0.5) * optics.mm_per_pixel
+    raw, labels = renderer.lines(along_mm), renderer.truth(along_mm, purity)
+    if settings.product == "fries" and not faint_apart:
+        labels[labels == fries.NUMBERS["faint greening"]] = fries.NUMBERS["greening"]
+    names = {number: name for number, name in renderer.scene.class_names.items() if (labels == number).any()}
+    reference_lines = _REFERENCE_LINES if optics.rows == 1 else _REFERENCE_FRAMES * optics.rows
+    empty_belt = renderer.empty_belt(_BELT_LINES if optics.rows == 1 else optics.rows)
+    return TeachingSet(raw, renderer.dark(reference_lines), renderer.white(reference_lines), empty_belt, labels, names)
