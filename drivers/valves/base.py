@@ -89,7 +89,7 @@ class ValveBank(Protocol):
         """Every pulse that starts before that position has been submitted. Ready falls when the belt gets there."""
 
     def take_readings(self) -> list[tuple[float, int]]:
-        """The encoder's (time, unwrapped count), every 4 ms since the last call. Empty without an encoder."""
+        """The encoder's (time, unwrapped count), every 4 or 8 ms since the last call. Empty without an encoder."""
 
     @property
     def idle(self) -> bool:

@@ -14,7 +14,7 @@ Point = tuple[float, float]  # the controller's seconds, and the host's minus th
 REFIT_S = 0.25
 BLOCK_S = 2.0
 BLOCKS = 10  # enough to average out USB, and short enough to follow a resonator as it warms
-SETTLE_S = 0.25  # on a steady link
+SETTLE_S = 0.3  # on a steady link
 SETTLE_JITTER_S = 0.005  # the jitter that takes a second more; the wait grows with its square
 LONGEST_SETTLE_S = 8.0
 CONTRADICTION_S = 0.002  # bounds that cross by this much cannot come from two steady clocks
@@ -107,7 +107,7 @@ class ClockFit:
             if read_s - self._first_s >= min(SETTLE_S + (self.jitter_s / SETTLE_JITTER_S) ** 2, LONGEST_SETTLE_S):
                 self.settled = self._refit()
         elif read_s >= self._refit_s:
-            self._refit_s = read_s + REFIT_S
+            self._refit_s = read_s + min(REFIT_S, (read_s - self._first_s) / 10)
             self._refit()
 
     def _note_round_trip(self, span_s: float) -> None:

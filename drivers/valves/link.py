@@ -221,7 +221,7 @@ class SerialLink:
         if (
             pulses_due or session.repeat_outcomes or now_s >= self._next_s
         ) and now_s >= session.wire_free_s - BACKLOG_S:
-            if outbox.unsent:
+            if 0 < outbox.unsent <= wire.MOST_PULSES:
                 # Frames closer than the link's jitter only wait for each other, and then tell the clock fit nothing.
                 self._next_batch_s = now_s + min(max(wire.BATCH_S, session.clock.jitter_s), wire.HEARTBEAT_S)
             ready = self._ready_wanted and self._arming is Arming.LIVE and mode is Mode.LIVE

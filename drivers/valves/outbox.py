@@ -11,6 +11,7 @@ from drivers.valves import wire
 from drivers.valves.base import Outcome, Pulse
 
 MOST_HELD = 20_000
+TOO_NEAR_SHARE = 0.15
 
 
 class _Placed(NamedTuple):
@@ -69,9 +70,11 @@ class Outbox:
     def place(self, position: float, horizon: float, convert: Callable[[float], int]) -> None:
         """Gives slots to the earliest pulses. Most of the queue is kept for those that start before the horizon."""
         held, free = self._held, self._free
+        # When slots are scarce, one spent on a pulse that may arrive late would only make the next one late too.
+        too_near = position + (horizon - position) * TOO_NEAR_SHARE if self._starved else position
         while held:
             start, pulse = held[0]
-            if start <= position:
+            if start <= too_near:
                 self.finished.append((pulse.id, Outcome.FULL if self._starved else Outcome.LATE))
             elif len(free) > (0 if start < horizon else self._reserve):
                 slot, first = free.pop(), convert(start)

@@ -13,6 +13,7 @@ from drivers.valves.wire import Mode
 
 AHEAD_S = 0.2  # a pulse this near takes any free slot, which leaves time to send it several times
 LEAST_AHEAD_COUNTS = 256  # for a belt that is starting
+JITTERY_S = 0.008  # on such a link, reports that wait behind each other tell the clock fit little
 SPEED_READINGS = 8
 MOST_READINGS = 4096  # kept for a caller that does not take them
 _OUTCOMES = tuple(Outcome)
@@ -82,6 +83,8 @@ class Session:
                 flags | wire.READY_WANTED,
                 self._to_count(until) if in_counts else self.clock.ticks(until),
             )
+        if self.clock.jitter_s > JITTERY_S:
+            flags |= wire.HALF_PACE
         if self.repeat_outcomes:
             flags, self._asked_at, self.repeat_outcomes = flags | wire.REPEAT_OUTCOMES, self.commands, False
         header = wire.COMMAND.pack(

@@ -29,7 +29,7 @@ DESCRIPTION = struct.Struct("<BBIIIHBB")
 
 # kind, command number, flags, trip acknowledged, next outcome, lead ticks, inspected until, first pulse number, base
 COMMAND = struct.Struct("<BHBBBHIHI")
-MODE_BITS, READY_WANTED, REPEAT_OUTCOMES = 0x03, 0x04, 0x08
+MODE_BITS, READY_WANTED, REPEAT_OUTCOMES, HALF_PACE = 0x03, 0x04, 0x08, 0x10
 # slot, first valve, last valve, start after base, length
 PULSE = struct.Struct("<BBBHH")
 

@@ -30,6 +30,8 @@ class Inputs:
 class VirtualController:
     """`encoder` gives the count at any time up to the latest given to `advance`, and may be replaced."""
 
+    paces_input = False
+
     def __init__(
         self,
         start_s: float = 0.0,
@@ -54,6 +56,8 @@ class VirtualController:
         self._outcomes = bytearray(512)
         self._outcomes_made = self._outcomes_sent = 0
         self._count_at_reset = 0
+        self._silent_s: float = inf
+        self._inspected: float = -inf
         self._reset()
 
     def reset(self) -> None:
@@ -127,6 +131,7 @@ class VirtualController:
         self._session, self._has_encoder = session, has_encoder
         self._first_session = self._first_session or session
         self._mode, self._ready_wanted, self._inspected = Mode.OFF, False, -inf
+        self._half_pace = False
         self._silent_s, self._silence_s, self._command_s = inf, inf, -inf
         self._command = self._next_pulse = self._lapses = self._lead_ticks = self._lead_counts = 0
         self._outcomes_made = self._outcomes_sent = self._deframer.bad_frames = 0
@@ -156,7 +161,7 @@ class VirtualController:
             self._latched = False
         if flags & wire.REPEAT_OUTCOMES:
             self._outcomes_sent = outcome
-        self._ready_wanted = bool(flags & wire.READY_WANTED)
+        self._ready_wanted, self._half_pace = bool(flags & wire.READY_WANTED), bool(flags & wire.HALF_PACE)
         if first == self._next_pulse:
             position = self._position(self.now_s)
             for slot, first_valve, last_valve, after, length in wire.PULSE.iter_unpack(message[wire.COMMAND.size :]):
@@ -220,7 +225,7 @@ class VirtualController:
 
     def _report(self) -> None:
         now_s, inputs = self.now_s, self.inputs
-        self.next_report_s += REPORT_TICKS * self._tick_s
+        self.next_report_s += (REPORT_TICKS << self._half_pace) * self._tick_s
         count = self._count(now_s)
         if self._lead_ticks or self._lead_counts:
             travel = count - self._count(max(now_s - SPEED_TICKS * self._tick_s, self._reset_s))

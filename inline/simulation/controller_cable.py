@@ -10,7 +10,7 @@ from drivers.valves.wire import BITS_PER_BYTE
 
 
 class Controller(Protocol):
-    now_s: float
+    paces_input: bool  # it takes a frame as the first byte starts, and not once the last has arrived
     sent: deque[tuple[float, bytes]]  # each frame, and when its first byte left
 
     def advance(self, until_s: float) -> None: ...
@@ -85,8 +85,9 @@ class Cable:
     def write(self, data: bytes, now_s: float) -> None:
         down = self._down
         down.usb_free_s = max(down.usb_free_s, now_s + self._usb_delay_s())
-        down.wire_free_s = max(down.wire_free_s, down.usb_free_s) + len(data) * self._byte_s
-        down.frames.append((down.wire_free_s, self._with_noise(data)))
+        first_byte_s = max(down.wire_free_s, down.usb_free_s)
+        down.wire_free_s = first_byte_s + len(data) * self._byte_s
+        down.frames.append((first_byte_s if self.controller.paces_input else down.wire_free_s, self._with_noise(data)))
 
     def close(self) -> None:
         pass
