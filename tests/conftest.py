@@ -8,6 +8,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+os.environ.pop("GENICAM_GENTL64_PATH", None)  # an installed GigE Vision producer would broadcast on the network
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,8 @@ import difflib
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from genicam import genapi, gentl
 
@@ -20,12 +21,20 @@ def cause_of(error: Exception) -> str:
     return re.split(r" : \w+Exception thrown| \(ID:", str(error))[0].strip().rstrip(".") or type(error).__name__
 
 
-class Feature(NamedTuple):
+@dataclass(frozen=True)
+class Feature:
     name: str
     value: FeatureValue | None
     writable: bool
     allowed: str  # a range or a list
     problem: str | None  # why it cannot be read
+
+    @property
+    def shown(self) -> str:
+        """The value as the line file would spell it."""
+        if self.value is None:
+            return f"unreadable: {self.problem}" if self.problem else ""
+        return str(self.value).lower() if isinstance(self.value, bool) else str(self.value)
 
 
 class Features:

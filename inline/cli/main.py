@@ -5,6 +5,7 @@ import sys
 import typer
 
 from drivers.errors import DeviceError
+from inline.cli.cameras import cameras
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = ()
+COMMANDS = (cameras,)
 for command in COMMANDS:
     app.command()(command)
 
