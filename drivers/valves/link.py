@@ -20,7 +20,6 @@ HELLO_S = 0.15  # longer than any round trip, since only an answer to the latest
 UNANSWERED_S = 0.5  # before saying so
 GREETING_S = 3.0  # before opening the port afresh; a boot loader takes about a second
 CLOCK_KEPT_S = 5.0  # a fit is still good after a break this long
-BACKLOG_S = 0.002  # of bytes still on their way to the wire, beyond which writing more would only add delay
 
 _MODES = {Arming.OFF: Mode.OFF, Arming.LIVE: Mode.LIVE, Arming.TEST: Mode.TEST}
 _log = logging.getLogger(__name__)
@@ -57,10 +56,7 @@ class SerialLink:
     def due_s(self) -> float:
         if self._outbox.finished or self._submitted:
             return self._now_s
-        if self._session is None:
-            return self._next_s
-        due_s = min(self._next_s, self._next_batch_s) if self._outbox.unsent else self._next_s
-        return max(due_s, self._session.wire_free_s - BACKLOG_S)
+        return self._command_due_s(self._session) if self._session else self._next_s
 
     def submit(self, pulses: Iterable[Pulse]) -> None:
         for pulse in pulses:
@@ -216,18 +212,21 @@ class SerialLink:
         mode = self._mode if settled and not self._clearing else Mode.OFF
         in_counts = self._encoder and mode is Mode.LIVE
         if mode is not Mode.OFF and not outbox.empty:
-            session.place_pulses(now_s, in_counts)
-        pulses_due = now_s >= self._next_batch_s and outbox.unsent
-        if (
-            pulses_due or session.repeat_outcomes or now_s >= self._next_s
-        ) and now_s >= session.wire_free_s - BACKLOG_S:
-            if 0 < outbox.unsent <= wire.MOST_PULSES:
+            session.place_pulses(now_s, in_counts, self.lead_s)
+        if now_s >= self._command_due_s(session):
+            ready = self._ready_wanted and self._arming is Arming.LIVE and mode is Mode.LIVE
+            waiting = outbox.unsent
+            self._port.write(
+                session.command(Wishes(mode, ready, self._inspected_until, self.lead_s), in_counts, now_s), now_s
+            )
+            self._next_s = now_s + wire.HEARTBEAT_S
+            if 0 < waiting < wire.MOST_PULSES:
                 # Frames closer than the link's jitter only wait for each other, and then tell the clock fit nothing.
                 self._next_batch_s = now_s + min(max(wire.BATCH_S, session.clock.jitter_s), wire.HEARTBEAT_S)
-            ready = self._ready_wanted and self._arming is Arming.LIVE and mode is Mode.LIVE
-            wishes = Wishes(mode, ready, self._inspected_until, self.lead_s)
-            self._port.write(session.command(wishes, in_counts, now_s), now_s)
-            self._next_s = now_s + wire.HEARTBEAT_S
+
+    def _command_due_s(self, session: Session) -> float:
+        due_s = min(self._next_s, self._next_batch_s) if self._outbox.unsent else self._next_s
+        return max(self._now_s if session.repeat_outcomes else due_s, session.rested_s)
 
     def _show(self, flags: int) -> None:
         self.counters.connections += not self.status.connected

@@ -11,7 +11,6 @@ from drivers.valves import wire
 from drivers.valves.base import Outcome, Pulse
 
 MOST_HELD = 20_000
-TOO_NEAR_SHARE = 0.15
 
 
 class _Placed(NamedTuple):
@@ -67,24 +66,29 @@ class Outbox:
         self.finished += [(pulse.id, outcome) for _, pulse in self._held]
         self._held.clear()
 
-    def place(self, position: float, horizon: float, convert: Callable[[float], int]) -> None:
-        """Gives slots to the earliest pulses. Most of the queue is kept for those that start before the horizon."""
+    def place(self, position: float, reachable: float, horizon: float, convert: Callable[[float], int]) -> None:
+        """Gives slots to the earliest pulses, a command's worth at a time, so that an urgent one can still go first.
+
+        Most of the queue is kept for pulses that start before the horizon. Those before `reachable` may arrive late.
+        """
         held, free = self._held, self._free
-        # When slots are scarce, one spent on a pulse that may arrive late would only make the next one late too.
-        too_near = position + (horizon - position) * TOO_NEAR_SHARE if self._starved else position
+        room = wire.MOST_PULSES - self.unsent
+        # Under overload, a slot spent on a pulse that arrives late would only make the next one late too.
+        too_near = reachable if self._starved else position
         while held:
             start, pulse = held[0]
             if start <= too_near:
                 self.finished.append((pulse.id, Outcome.FULL if self._starved else Outcome.LATE))
-            elif len(free) > (0 if start < horizon else self._reserve):
+            elif room > 0 and len(free) > (0 if start < horizon else self._reserve):
                 slot, first = free.pop(), convert(start)
                 length = min(max(convert(pulse.end) - first, 1), wire.LONGEST_PULSE)
                 self._ids[slot] = pulse.id
+                room -= 1
                 self._unacknowledged.append(_Placed(slot, pulse, first, length))
             else:
                 break
             heapq.heappop(held)
-        self._starved = bool(held) and not free
+        self._starved = bool(held) and held[0][0] < horizon
 
     def next_batch(self) -> tuple[int, bytes]:
         """Takes as many unsent pulses as one command can carry. Returns their base and their bytes."""

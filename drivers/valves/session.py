@@ -14,6 +14,7 @@ from drivers.valves.wire import Mode
 AHEAD_S = 0.2  # a pulse this near takes any free slot, which leaves time to send it several times
 LEAST_AHEAD_COUNTS = 256  # for a belt that is starting
 JITTERY_S = 0.008  # on such a link, reports that wait behind each other tell the clock fit little
+BURST_S = 0.002  # of slack, so that a new pulse need not wait behind a heartbeat
 SPEED_READINGS = 8
 MOST_READINGS = 4096  # kept for a caller that does not take them
 _OUTCOMES = tuple(Outcome)
@@ -44,12 +45,13 @@ class Session:
         self.flags = 0
         self.commands = 0  # sent so far, which is the last one's number
         self.echoed = 0
-        self.wire_free_s = -inf
+        self.rested_s = -inf  # the earliest time for the next command
         self.repeat_outcomes = False
         self._outbox, self._counters = outbox, counters
         self._byte_s = wire.BITS_PER_BYTE / baud
         self._recent: deque[tuple[float, int]] = deque(maxlen=SPEED_READINGS)
         self._unechoed: deque[_Sent] = deque()
+        self._slowest_echo_s = 0.0  # lately
         self._last_echoed: _Sent | None = None
         # Until a report echoes these commands, it cannot show whether sending or asking again has worked.
         self._rewound_at = self._asked_at = 0
@@ -62,13 +64,15 @@ class Session:
         if self.flags & wire.PERMIT and self.flags & wire.LATCHED:
             self._trip_acknowledged = self._trip
 
-    def place_pulses(self, now_s: float, in_counts: bool) -> None:
+    def place_pulses(self, now_s: float, in_counts: bool, lead_s: float) -> None:
+        reach_s = self._slowest_echo_s + max(self.rested_s - now_s, 0)
         if not in_counts:
-            self._outbox.place(now_s, now_s + AHEAD_S, self.clock.ticks)
+            self._outbox.place(now_s, now_s + reach_s, now_s + AHEAD_S, self.clock.ticks)
             return
         (then_s, then), (last_s, last) = self._recent[0], self._recent[-1]
         speed = (last - then) / (last_s - then_s) if last_s > then_s else 0.0
-        self._outbox.place(self.count, self.count + max(speed * AHEAD_S, LEAST_AHEAD_COUNTS), self._to_count)
+        horizon = self.count + max(speed * AHEAD_S, LEAST_AHEAD_COUNTS)
+        self._outbox.place(self.count, self.count + speed * (reach_s + lead_s), horizon, self._to_count)
 
     def command(self, wishes: Wishes, in_counts: bool, now_s: float) -> bytes:
         outbox = self._outbox
@@ -100,7 +104,7 @@ class Session:
         )
         frame = wire.frame(header + pulses)
         wire_s = len(frame) * self._byte_s
-        self.wire_free_s = max(self.wire_free_s, now_s) + wire_s
+        self.rested_s = max(self.rested_s + BURST_S, now_s) - BURST_S + wire_s / wire.BUSIEST_SHARE
         self._unechoed.append(_Sent(self.commands, now_s, now_s + wire_s, outbox.sent))
         return frame
 
@@ -138,6 +142,8 @@ class Session:
         sent = self._last_echoed
         if sent is None or sent.number != number:
             return
+        if number != self.echoed:
+            self._slowest_echo_s = max(latest_stamp_s - sent.written_s, 0.95 * self._slowest_echo_s)
         self.echoed = number
         if age != wire.OLDEST_AGE:
             ticks = self.clock.latest_ticks

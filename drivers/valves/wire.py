@@ -13,9 +13,10 @@ BITS_PER_BYTE = 10
 
 HEARTBEAT_S = 0.010  # the host sends a command at least this often
 BATCH_S = 0.002  # and new pulses at most this often
+BUSIEST_SHARE = 0.4  # of the wire that the host fills, which leaves a small processor time to fire
 
 # A controller's clock and count start just short of their wrap, so that every run proves that a wrap is harmless.
-FIRST_TICK = 2**32 - 250_000
+FIRST_TICK = 2**32 - 625_000
 FIRST_COUNT = 2**32 - 5000
 
 HELLO_KIND, COMMAND_KIND, DESCRIPTION_KIND, REPORT_KIND = 0x01, 0x02, 0x81, 0x82
@@ -76,7 +77,7 @@ class Deframer:
 
 
 def bytes_per_s(pulses_per_s: float) -> float:
-    """The most that a pulse rate puts on the busier wire, host to controller, which carries `baud / 10`."""
-    commands_per_s = min(pulses_per_s, 1 / BATCH_S) + 1 / HEARTBEAT_S
+    """The wire capacity, `baud / 10`, that a pulse rate needs. Batches grow with the load, and some wire stays idle."""
+    commands_per_s = pulses_per_s / MOST_PULSES + 1 / HEARTBEAT_S
     escaping = 1 + 2 / 256
-    return escaping * (commands_per_s * (COMMAND.size + FRAMING_BYTES) + pulses_per_s * PULSE.size)
+    return escaping * (commands_per_s * (COMMAND.size + FRAMING_BYTES) + pulses_per_s * PULSE.size) / BUSIEST_SHARE

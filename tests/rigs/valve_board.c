@@ -111,7 +111,8 @@ static avr_cycle_count_t start_byte(avr_t *avr, avr_cycle_count_t when, void *co
 
 static void byte_sent(avr_irq_t *irq, uint32_t byte, void *board) { note(board, BYTE_EVENT, byte, 0); }
 
-static avr_cycle_count_t wake(avr_t *avr, avr_cycle_count_t when, void *board) { return 0; }
+/* Keeps a sleeping chip from skipping past the end of a run. */
+static avr_cycle_count_t wake(avr_t *avr, avr_cycle_count_t when, void *board) { return avr->cycle + 1; }
 
 static void skip_sleep(avr_t *avr, avr_cycle_count_t cycles) {}
 

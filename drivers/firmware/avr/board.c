@@ -80,15 +80,23 @@ void board_set_ready(bool high) {
     }
 }
 
-int16_t board_read(void) { return received_out == received_in ? -1 : received[received_out++]; }
+uint8_t board_received(const uint8_t **bytes) {
+    uint8_t out = received_out, in = received_in;
+    *bytes = (const uint8_t *)received + out;
+    return (in < out ? 0 : in) - out; /* as far as the ring's end */
+}
+
+void board_consume(uint8_t bytes) { received_out += bytes; }
 
 uint8_t board_write_room(void) { return unsent_out - unsent_in - 1; }
 
-void board_write(uint8_t byte) {
-    unsent[unsent_in] = byte;
-    unsent_in++;
-    UCSR0B |= _BV(UDRIE0);
+__attribute__((always_inline)) inline void board_write(uint8_t byte) {
+    uint8_t at = unsent_in;
+    unsent[at] = byte;
+    unsent_in = at + 1;
 }
+
+void board_flush(void) { UCSR0B |= _BV(UDRIE0); }
 
 static void start_outputs(void) {
     static const uint8_t all_shut[CHAIN_LENGTH];

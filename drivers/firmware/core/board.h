@@ -3,6 +3,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* For busy loops, which run faster with the registers to themselves. */
+#define APART __attribute__((noinline))
+
 /* Valve n is bit n / 32 of byte n % 32: each byte is one clock of eight parallel shift-register chains. */
 enum { CHAIN_LENGTH = 32, VALVES = 8 * CHAIN_LENGTH };
 
@@ -11,9 +14,11 @@ uint32_t board_count(void); /* the encoder, from FIRST_COUNT; read at least ever
 uint8_t board_inputs(void); /* PERMIT, MAINTENANCE, AIR and BELT_RUNNING */
 void board_set_valves(const uint8_t image[CHAIN_LENGTH]);
 void board_set_ready(bool high);
-int16_t board_read(void); /* the next byte from the host, or -1 */
+uint8_t board_received(const uint8_t **bytes); /* how many bytes from the host are waiting there */
+void board_consume(uint8_t count);
 uint8_t board_write_room(void);
 void board_write(uint8_t byte);
+void board_flush(void); /* starts sending what has been written */
 
 void controller_start(bool after_hang);
 

@@ -3,7 +3,7 @@
 #include "queue.h"
 #include "valves.h"
 
-enum { LONGEST_SILENCE_MS = 1000, SPEED_SWEEPS = 4 };
+enum { LONGEST_SILENCE_MS = 1000, SPEED_SWEEPS = 4, PULSES_A_POLL = 3 };
 
 static uint32_t session, first_session, silence_ticks;
 static bool hung, has_encoder, description_due, report_due, half_pace;
@@ -14,7 +14,7 @@ static uint16_t command_number, next_pulse, lead_ticks;
 static uint32_t lead_counts, past_counts[SPEED_SWEEPS];
 static uint8_t sweeps, lapses, outcomes_sent;
 
-/* A command's pulses are queued one a poll, straight from the frame. */
+/* A command's pulses are queued a few a poll, straight from the frame. */
 static const Command *const command = (const Command *)frames_in;
 static const Pulse *pulse_at, *pulses_end;
 
@@ -74,10 +74,10 @@ static void hear_command(uint8_t length) {
 
 /* The belt counts as inspected only once the pulses that came with the claim are in the queue. */
 static void continue_command(void) {
-    if (pulse_at < pulses_end) {
+    for (uint8_t left = PULSES_A_POLL; pulse_at < pulses_end; left--) {
+        if (!left) return;
         queue_add(pulse_at++, command->base, position, may_fire());
         next_pulse++;
-        return;
     }
     pulse_at = 0;
     inspected_until = command->inspected_until;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { END = 0xC0, ESCAPE = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESCAPE = 0xDD, BYTES_A_CALL = 6 };
+enum { END = 0xC0, ESCAPE = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESCAPE = 0xDD, BYTES_A_CALL = 12 };
 #define CRC_POLYNOMIAL 0xEDB88320UL
 #define CRC_RESIDUE 0xDEBB20E3UL /* what any message followed by its own CRC leaves in the register */
 
@@ -11,7 +11,7 @@ uint8_t frames_out[sizeof frames_out];
 uint8_t frames_bad;
 
 static uint32_t crc_table[256], in_crc = UINT32_MAX, out_crc;
-static uint16_t in_length;
+static uint8_t *in_at = frames_in;
 static bool in_escape, in_spoilt;
 static uint8_t out_at, out_message, out_length;
 
@@ -28,21 +28,31 @@ void frames_start(void) {
 }
 
 static int16_t end_frame(void) {
-    bool sound = in_length > CRC_BYTES && in_crc == CRC_RESIDUE && !in_spoilt && !in_escape;
-    int16_t message = sound ? (int16_t)in_length - CRC_BYTES : MORE_WAITING;
-    if (!sound && in_length) frames_bad++;
-    in_length = 0;
+    int16_t length = in_at - frames_in;
+    bool sound = length > CRC_BYTES && in_crc == CRC_RESIDUE && !in_spoilt && !in_escape;
+    if (!sound && length) frames_bad++;
+    in_at = frames_in;
     in_crc = UINT32_MAX;
     in_escape = in_spoilt = false;
-    return message;
+    return sound ? length - CRC_BYTES : MORE_WAITING;
 }
 
-int16_t frames_receive(void) {
-    for (uint8_t left = BYTES_A_CALL; left; left--) {
-        int16_t next = board_read();
-        if (next < 0) return NOTHING_WAITING;
-        uint8_t byte = next;
-        if (byte == END) return end_frame();
+APART int16_t frames_receive(void) {
+    const uint8_t *next;
+    uint8_t waiting = board_received(&next);
+    if (!waiting) return NOTHING_WAITING;
+    if (waiting > BYTES_A_CALL) waiting = BYTES_A_CALL;
+    uint8_t left = waiting;
+    uint32_t crc = in_crc;
+    uint8_t *at = in_at;
+    bool ended = false;
+    do {
+        uint8_t byte = *next++;
+        left--;
+        if (byte == END) {
+            ended = true;
+            break;
+        }
         if (in_escape) {
             in_escape = false;
             in_spoilt |= byte != ESCAPED_END && byte != ESCAPED_ESCAPE;
@@ -51,14 +61,17 @@ int16_t frames_receive(void) {
             in_escape = true;
             continue;
         }
-        if (in_length == LONGEST_FRAME) {
+        if (at == frames_in + LONGEST_FRAME) {
             in_spoilt = true;
         } else {
-            frames_in[in_length++] = byte;
-            in_crc = crc_step(in_crc, byte);
+            *at++ = byte;
+            crc = crc_step(crc, byte);
         }
-    }
-    return MORE_WAITING;
+    } while (left);
+    board_consume(waiting - left);
+    in_crc = crc;
+    in_at = at;
+    return ended ? end_frame() : MORE_WAITING;
 }
 
 void frames_send(uint8_t length) {
@@ -70,22 +83,28 @@ void frames_send(uint8_t length) {
 
 bool frames_sending(void) { return out_at != out_length; }
 
-bool frames_transmit(void) {
+APART bool frames_transmit(void) {
     if (!frames_sending() || board_write_room() < 2 * BYTES_A_CALL + 2) return false;
-    if (out_at == 0) board_write(END);
-    for (uint8_t left = BYTES_A_CALL; left && out_at < out_length; left--) {
-        if (out_at == out_message) {
-            uint32_t crc = ~out_crc;
-            memcpy(frames_out + out_at, &crc, CRC_BYTES);
-        }
-        uint8_t byte = frames_out[out_at++];
-        out_crc = crc_step(out_crc, byte);
+    uint8_t at = out_at, stop = at < out_message ? out_message : out_length;
+    if (stop - at > BYTES_A_CALL) stop = at + BYTES_A_CALL;
+    uint32_t crc = out_crc;
+    if (at == 0) board_write(END);
+    do {
+        uint8_t byte = frames_out[at];
+        crc = crc_step(crc, byte);
         if (byte == END || byte == ESCAPE) {
             board_write(ESCAPE);
             byte = byte == END ? ESCAPED_END : ESCAPED_ESCAPE;
         }
         board_write(byte);
+    } while (++at != stop);
+    out_at = at;
+    out_crc = crc;
+    if (at == out_message) {
+        crc = ~crc;
+        memcpy(frames_out + at, &crc, CRC_BYTES);
     }
-    if (out_at == out_length) board_write(END);
+    if (at == out_length) board_write(END);
+    board_flush();
     return true;
 }

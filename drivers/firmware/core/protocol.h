@@ -14,7 +14,7 @@ enum { FIRED, LATE, FULL, LIMITED, CLEARED, LOST };
 
 #define TICKS_PER_S 62500UL
 /* Just short of the wrap, so that every run proves that a wrap is harmless. */
-#define FIRST_TICK (UINT32_MAX - 249999)
+#define FIRST_TICK (UINT32_MAX - 624999)
 #define FIRST_COUNT (UINT32_MAX - 4999)
 
 #define MESSAGE struct __attribute__((packed, may_alias))

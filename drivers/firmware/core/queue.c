@@ -34,7 +34,7 @@ static void finish(uint8_t slot, uint8_t code) { queue_outcomes[queue_next_outco
 
 void queue_start(void) { memset(buckets, NONE, sizeof buckets); }
 
-void queue_add(const Pulse *pulse, uint32_t base, uint32_t position, bool may_fire) {
+APART void queue_add(const Pulse *pulse, uint32_t base, uint32_t position, bool may_fire) {
     uint8_t slot = pulse->slot;
     uint32_t start = base + pulse->after_base;
     if (slot >= SLOTS || states[slot] != FREE) {
@@ -51,7 +51,7 @@ void queue_add(const Pulse *pulse, uint32_t base, uint32_t position, bool may_fi
     }
 }
 
-static void pass_edge(uint8_t slot, uint32_t position) {
+static APART void pass_edge(uint8_t slot, uint32_t position) {
     const Slot *pulse = slots + slot;
     if (states[slot] == WAITING) {
         uint32_t end = pulse->edge + pulse->length;
@@ -66,7 +66,7 @@ static void pass_edge(uint8_t slot, uint32_t position) {
     }
 }
 
-void queue_run(uint32_t position) {
+APART void queue_run(uint32_t position) {
     uint32_t travel = position - last_position;
     if (!travel) return;
     uint8_t bucket = bucket_of(last_position + 1), last = bucket_of(position);

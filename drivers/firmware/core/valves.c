@@ -8,10 +8,9 @@
 enum { FULL_DUTY = 256, LONGEST_ON_MS = 1000, VALVES_A_STEP = VALVES / SWEEP_STEPS };
 
 static uint8_t covers[VALVES];
-static struct {
-    uint8_t age;   /* sweeps that have found it open, in a row */
-    uint16_t heat; /* 256ths of a sweep spent open beyond the duty's share */
-} wear[VALVES];
+static uint8_t ages[VALVES];       /* sweeps that have found it open, in a row */
+static uint16_t heats[VALVES];     /* 256ths of a sweep spent open beyond the duty's share */
+static uint8_t recovering[VALVES]; /* it needs the sweep even when nothing covers it */
 static uint8_t image[CHAIN_LENGTH], held_shut[CHAIN_LENGTH];
 static bool changed;
 static uint8_t oldest, warming, sweep_at;
@@ -62,26 +61,33 @@ void valves_uncover_all(void) {
     memset(covers, 0, sizeof covers);
 }
 
-bool valves_sweep(void) {
-    uint8_t bit = chain_bits[sweep_at / CHAIN_LENGTH], at = sweep_at % CHAIN_LENGTH;
-    __typeof__(*wear) *valve = wear + sweep_at;
-    for (uint8_t left = VALVES_A_STEP; left; left--, valve++, at++) {
-        if (image[at] & bit) {
-            valve->heat += warming;
-            if (++valve->age >= oldest || valve->heat >= hottest) {
-                held_shut[at] |= bit;
-                image[at] &= ~bit;
-                changed = true;
-            }
-        } else {
-            valve->age = 0;
-            if (valve->heat) valve->heat = valve->heat > cooling ? valve->heat - cooling : 0;
-            if (held_shut[at] & bit && !covers[(uint8_t)(sweep_at + VALVES_A_STEP - left)] && valve->heat <= hottest / 2)
-                held_shut[at] &= ~bit;
+static APART void look_at(uint8_t valve) {
+    uint8_t bit = chain_bits[valve / CHAIN_LENGTH], at = valve % CHAIN_LENGTH;
+    uint16_t heat = heats[valve];
+    if (image[at] & bit) {
+        heat += warming;
+        if (++ages[valve] >= oldest || heat >= hottest) {
+            held_shut[at] |= bit;
+            image[at] &= ~bit;
+            changed = true;
         }
+        recovering[valve] = true;
+    } else {
+        ages[valve] = 0;
+        heat = heat > cooling ? heat - cooling : 0;
+        if (!covers[valve] && heat <= hottest / 2) held_shut[at] &= ~bit;
+        recovering[valve] = heat || covers[valve];
     }
-    sweep_at += VALVES_A_STEP;
-    return sweep_at == 0;
+    heats[valve] = heat;
+}
+
+APART bool valves_sweep(void) {
+    const uint8_t *cover = covers + sweep_at, *is_recovering = recovering + sweep_at;
+    uint8_t valve = sweep_at, stop = sweep_at += VALVES_A_STEP;
+    do {
+        if (*cover++ | *is_recovering++) look_at(valve);
+    } while (++valve != stop);
+    return stop == 0;
 }
 
 void valves_show(void) {
