@@ -30,10 +30,18 @@ def configure(
     shape_image()
     _set_trigger(features, settings, selector)
     features.write_any((f"{rates[0]}Enable", f"{rates[0]}Enabled", f"En{rates[0]}"), not settings.triggered)
-    _set_exposure_and_rate(features, settings, rates)
     if settings.timestamps == "chunk":
         for name, value in (("ChunkModeActive", True), ("ChunkSelector", "Timestamp"), ("ChunkEnable", True)):
-            features.write(name, value)  # type: ignore[arg-type]
+            features.write(name, value)
+    try:
+        _set_exposure_and_rate(features, settings, rates)
+    except DeviceError:  # a feature such as a smaller window or a faster link may bring the rate within reach
+        _set_listed(features, settings)
+        _set_exposure_and_rate(features, settings, rates)
+    _set_listed(features, settings)
+
+
+def _set_listed(features: Features, settings: GenICamSettings) -> None:
     for table in settings.features:
         for name, setting in table.items():
             features.write(name, setting)

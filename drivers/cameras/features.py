@@ -96,7 +96,7 @@ class Features:
                 raise self._refusal(name, value, f"it is locked or read-only{held}")
             if readable and not _same(kept := _value_of(node), typed):
                 raise self._refusal(name, value, f"the camera changed it to {kept}")
-        except (*GENICAM_ERRORS, OverflowError) as error:
+        except GENICAM_ERRORS as error:
             raise self._refusal(name, value, cause_of(error)) from None
 
     def write_any(self, names: tuple[str, ...], value: FeatureValue) -> None:
@@ -151,7 +151,7 @@ def _typed(node: Any, value: FeatureValue) -> FeatureValue | None:
     if isinstance(node, genapi.IBoolean):
         return bool(value) if value in (0, 1) else None
     if isinstance(node, genapi.IInteger):
-        return round(value) if _same(float(value), round(value)) else None
+        return int(value) if value == int(value) and abs(value) < 1 << 63 else None
     return float(value) if isinstance(node, genapi.IFloat) else None
 
 

@@ -13,11 +13,12 @@ from drivers.cameras.base import Frame
 from drivers.cameras.buffers import Buffers, IncompleteError, MisfitError
 from drivers.cameras.configuration import configure, exposure_of, rate_of
 from drivers.cameras.features import GENICAM_ERRORS, cause_of
+from drivers.cameras.frame_ids import FrameIds
 from drivers.cameras.picture import PictureCheck
 from drivers.cameras.pixel_formats import name_of
 from drivers.cameras.producers import find_device
 from drivers.cameras.settings import GenICamSettings
-from drivers.cameras.timing import FrameClock, FrameIds, Latch, Timing
+from drivers.cameras.timing import FrameClock, Latch, Timing
 from drivers.cameras.unpacking import Unpacker
 from drivers.errors import DeviceError
 
@@ -118,7 +119,7 @@ class GenICamCamera(ABC, Generic[SettingsT]):
             except IncompleteError:
                 cause = INCOMPLETE
         if buffer is None:
-            cause = cause or f"it sent no frame in {limit_s:.1f} s: check the firewall and the packet size"
+            cause = cause or f"it sent no frame in {limit_s:.1f} s: check the firewall, the packet size and any trigger"
             raise DeviceError(f"{self.device}: {cause}")
         try:
             self._buffers.image(buffer)
@@ -280,7 +281,7 @@ class GenICamCamera(ABC, Generic[SettingsT]):
             return False
 
     def shutter(self, closed: bool) -> bool:
-        self._picture.expect_darkness()
+        self._picture.covered = closed
         return False
 
     def close(self) -> None:

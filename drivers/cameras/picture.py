@@ -19,25 +19,23 @@ class PictureCheck:
         self._rows, self._row_bytes, self._full_scale = rows, row_bytes, full_scale
         self._fingerprint = self._repeats = 0
         self._was_lit = False
+        self.covered = False  # for a dark reference
 
     def warm(self, frame: Counts) -> None:
         _find_holes(np.frombuffer(bytes(8), np.uint8), 8, 1, 8)
         _survey(frame)
 
-    def expect_darkness(self) -> None:
-        self._was_lit = False
-
     def damage(self, raw: Bytes, stride: int, frame: Counts) -> str | None:
         holed, zero_share = _find_holes(raw, stride, self._rows, self._row_bytes)
         # A sensor that clips at zero gets there by degrees, within a picture and from one to the next.
-        if holed or (zero_share == 1 and self._was_lit):
+        if holed or (zero_share == 1 and self._was_lit and not self.covered):
             return BLANK
         self._was_lit = zero_share == 0
-        near, far, fingerprint = _survey(frame)
-        if near > 0.7 * far and near > self._full_scale / 24:
+        near, far, unequal, fingerprint = _survey(frame)
+        if near > 0.7 * far and near > self._full_scale / 12:
             return SCRAMBLED
-        # Only a picture that is all black or all saturated has no noise.
-        self._repeats = self._repeats + 1 if fingerprint == self._fingerprint and near > 0 else 0
+        # Noise changes every picture, except where it is clipped to black or to white.
+        self._repeats = self._repeats + 1 if fingerprint == self._fingerprint and unequal > PAIRS / 16 else 0
         self._fingerprint = fingerprint
         return FROZEN if self._repeats >= FROZEN_AFTER_FRAMES else None
 
@@ -69,12 +67,12 @@ def _find_holes(raw: Bytes, stride: int, rows: int, row_bytes: int) -> tuple[boo
 
 
 @kernel
-def _survey(frame: Counts) -> tuple[float, float, int]:
-    """The mean difference between neighbouring samples, the same between distant ones, and a hash of those read."""
+def _survey(frame: Counts) -> tuple[float, float, int, int]:
+    """Mean differences between neighbouring and between distant samples, how many neighbours differ, and a hash."""
     slices, channels, samples = frame.shape
     if samples < 2:
-        return 0.0, 0.0, 0
-    near = far = fingerprint = 0
+        return 0.0, 0.0, 0, 0
+    near = far = unequal = fingerprint = np.int64(0)
     previous = np.int64(frame[0, 0, 0])
     for pair in range(PAIRS):
         # Odd multipliers visit the frame evenly, and in long jumps.
@@ -83,6 +81,7 @@ def _survey(frame: Counts) -> tuple[float, float, int]:
         value, neighbour = np.int64(line[sample]), np.int64(line[sample + 1])
         near += abs(value - neighbour)
         far += abs(value - previous)
+        unequal += value != neighbour
         previous = value
         fingerprint = (fingerprint * 31 + (value << 16) + neighbour) & 0xFF_FFFF_FFFF_FFFF
-    return near / PAIRS, far / PAIRS, fingerprint
+    return near / PAIRS, far / PAIRS, int(unequal), int(fingerprint)
