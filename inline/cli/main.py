@@ -6,6 +6,7 @@ import typer
 
 from drivers.errors import DeviceError
 from inline.cli.cameras import cameras
+from inline.cli.segment import segment
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (cameras,)
+COMMANDS = (cameras, segment)
 for command in COMMANDS:
     app.command()(command)
 

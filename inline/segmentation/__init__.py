@@ -1,1 +1,1 @@
-"""Finding classes without labels."""
+"""Finds the classes in a capture without labels. `inline.segmentation.methods.segment` is the way in."""

@@ -4,16 +4,17 @@ Intensity is L* or grey, scaled so that the white reference is 255. The line imp
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inline.segmentation.options import Options, Space
+from inline.segmentation.pixels import Found, Pixels
 from inline.segmentation.regions import RegionGraph
-from inline.spectra.colour import screen_levels
+from inline.spectra.colour import screen_levels, white_level
 from inline.vectors import LANES, Floats, first_lane, kernel, load, minimum, splat, store, where
 
-ColourSpace = Literal["lab", "grey"]
 CLUSTERS = 4
 MOST_ROUNDS = 300
 MIN_SIZES = (5, 10, 20, 50, 100, 200)  # the automatic choice is among these
@@ -56,13 +57,13 @@ def split_and_merge(
     mask: NDArray[np.bool_] | None = None,
     min_size: int | None = None,
     threshold: float | None = None,
-    space: ColourSpace = "lab",
+    space: str = Space.LAB,
     clusters: int = CLUSTERS,
 ) -> Regions:
     """Segments lines × samples × 3 levels of red, green and blue. A setting that is None is chosen to suit them."""
     import cv2
 
-    converted = cv2.cvtColor(levels, cv2.COLOR_RGB2Lab if space == "lab" else cv2.COLOR_RGB2GRAY)
+    converted = cv2.cvtColor(levels, cv2.COLOR_RGB2Lab if space == Space.LAB else cv2.COLOR_RGB2GRAY)
     colours = np.asarray(converted, np.uint8).reshape(*levels.shape[:2], -1)
     intensity = np.ascontiguousarray(colours[..., 0])
     assigned = _k_means(colours, np.ones(intensity.shape, np.bool_) if mask is None else mask, clusters)
@@ -78,8 +79,19 @@ def split_and_merge(
     return Regions(split, graph.without_small(min_size).merged(threshold), min_size, threshold)
 
 
+def split_merge(pixels: Pixels, options: Options) -> Found:
+    levels = pixels.picture(screen_levels(pixels.spectra, white_level(pixels.spectra), gamma=1))
+    space, clusters = options.space or Space.LAB, options.classes or CLUSTERS
+    regions = split_and_merge(levels, pixels.mask, options.min_size, options.threshold, space, clusters)
+    facts = {"min_size": regions.min_size, "threshold": regions.threshold}
+    facts |= {"split_regions": len(regions.graph.of_original), "regions": regions.count}
+    if options.defects:
+        return Found(regions.defects()[pixels.mask].view(np.uint8), names={1: "sound", 2: "defect"}, facts=facts)
+    return Found(regions.numbers()[pixels.mask] - 1, facts=facts)
+
+
 def find_defects(
-    reflectance: Floats, mask: NDArray[np.bool_], min_size: int, threshold: float, space: ColourSpace = "lab"
+    reflectance: Floats, mask: NDArray[np.bool_], min_size: int, threshold: float, space: str = Space.LAB
 ) -> NDArray[np.bool_]:
     """Which pixels of a piece are defects, from lines × samples × 3 reflectance in red, green and blue.
 

@@ -31,6 +31,14 @@ def colour_weights(bands: int, wavelengths_nm: ArrayLike | None = None) -> NDArr
     return weights
 
 
+def white_level(rgb: NDArray[np.float32]) -> float:
+    """1 for what looks like reflectance; for raw counts or a very dark picture, its brightest but for a few."""
+    some = rgb.ravel()[:: rgb.size // 30_000 * 3 + 1]
+    some = some[np.isfinite(some)]
+    brightest = float(np.quantile(some, 0.999)) if len(some) else 1.0
+    return 1.0 if 0.1 <= brightest <= 2 or brightest < 1e-30 else brightest
+
+
 def screen_levels(rgb: ArrayLike, white: float = 1.0, gamma: float = SCREEN_GAMMA) -> NDArray[np.uint8]:
     """Reflectance as levels of 0 to 255. A photograph has its gamma already: give it `gamma=1`. NaN is black."""
     shares = np.fmin(np.fmax(np.asarray(rgb, np.float32) / np.float32(white), 0), 1)
