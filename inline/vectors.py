@@ -50,6 +50,15 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDAr
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+@step
+def empty_vectors(groups: int, rows: int) -> Floats:
+    """Inside a kernel: a groups × rows × lanes array that starts on a cache line."""
+    size = groups * rows * LANES
+    memory = np.empty(size + LANES, np.float32)
+    start = -np.intp(memory.ctypes.data) % CACHE_LINE // 4
+    return memory[start : start + size].reshape(groups, rows, LANES)
+
+
 _INT, _BIT = ir.IntType(32), ir.IntType(1)
 _FLOATS, _INTS, _BITS = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), _INT, _BIT))
 _vector: Any = type("VectorType", (types.Type,), {})("Vector")
@@ -90,6 +99,12 @@ class _Emitter:
         start = cgutils.get_item_pointer(self.context, self.builder, kind, view, place)
         return self.builder.bitcast(start, element.as_pointer())
 
+    def stored_vector(self) -> Any:
+        return ir.VectorType(self.context.get_data_type(self.kinds[0].dtype), LANES)
+
+    def as_floats(self, stored: Any) -> Any:
+        return stored if stored.type == _FLOATS else self.builder.uitofp(stored, _FLOATS)
+
     def call(self, name: str, result: Any, *values: Any) -> Any:
         kind = ir.FunctionType(result, [value.type for value in values])
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), values)
@@ -129,11 +144,21 @@ def splat(e: _Emitter) -> Any:
 @_operation(_vector)
 def load(e: _Emitter) -> Any:
     """load(array, place): sixteen neighbours, as floats. The array holds float32 or unsigned integers."""
-    dtype = e.kinds[0].dtype
-    if dtype == types.float32:
-        return e.builder.load(e.address(_FLOATS), align=4)
-    counts = e.builder.load(e.address(ir.VectorType(ir.IntType(dtype.bitwidth), LANES)), align=1)
-    return e.builder.uitofp(counts, _FLOATS)
+    return e.as_floats(e.builder.load(e.address(e.stored_vector()), align=1))
+
+
+@_operation(_vector)
+def _load_some(e: _Emitter) -> Any:
+    kind, mask = e.stored_vector(), e.builder.bitcast(e.number(2, types.uint16), _BITS)
+    name = f"llvm.masked.load.v16{kind.element.intrinsic_name}.p0"
+    return e.as_floats(e.call(name, kind, e.address(kind), _INT(1), mask, ir.Constant(kind, None)))
+
+
+@step
+def load_within(flat: NDArray[Any], index: int) -> Vector:
+    """Like `load` on a flat array, with zeros in place of whatever lies past its end."""
+    left = len(flat) - index
+    return load(flat, (index,)) if left >= LANES else _load_some(flat, (index,), (1 << left) - 1)
 
 
 @_operation(types.none)

@@ -7,6 +7,7 @@ import typer
 from drivers.errors import DeviceError
 from inline.cli.cameras import cameras
 from inline.cli.segment import segment
+from inline.cli.spectra import calibrate, classify
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (cameras, segment)
+COMMANDS = (cameras, segment, calibrate, classify)
 for command in COMMANDS:
     app.command()(command)
 

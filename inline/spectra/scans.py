@@ -1,0 +1,126 @@
+"""A capture with its references and its belt: a recording as the line would have seen it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.errors import InputError
+from inline.files.captures import Capture, open_capture
+from inline.spectra.background import Belt
+from inline.spectra.calibration import Calibrator
+from inline.spectra.references import References, mean_line, require_same_exposure, strip_lines
+from inline.spectra.tiles import Tiles
+from inline.vectors import Floats
+
+USUAL_FULL_SCALES = (4095, 16383, 65535)
+RARE_FULL_SCALES = (255, 1023, 65520)  # believed only if the white reference sits exactly there
+
+
+class Scan:
+    def __init__(self, capture: Capture, references: References, belt: Belt | None) -> None:
+        references.require_fit(capture.bands, capture.samples, capture.exposure_us)
+        self.capture, self.references, self.belt = capture, references, belt
+        self.calibrator = Calibrator(references, belt)
+
+    def strips(self) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
+        """(first line, line count, tiles). The next strip overwrites the tiles."""
+        buffer = self._buffer()
+        for start, stop in self._cuts():
+            yield start, stop - start, buffer[: self.calibrator.run(self.capture.read(start, stop), buffer, start)]
+
+    def reflectance(self) -> Iterator[tuple[int, Floats]]:
+        """(first line, lines × bands × samples), with 0 on the belt."""
+        buffer = self._buffer()
+        for start, stop in self._cuts():
+            raw = self.capture.read(start, stop)
+            strip = self.calibrator.reflectance(raw, start)
+            if self.belt is not None:
+                tiles = Tiles.over(buffer[: self.calibrator.run(raw, buffer, start)], self.capture.bands)
+                strip = np.where(tiles.mask(len(raw), self.capture.samples)[:, None], strip, np.float32(0))
+            yield start, strip
+
+    def pixels(self, mask: NDArray[np.bool_]) -> Floats:
+        """The reflectance where a lines × samples mask is set, pixels × bands. What is not a number becomes 0."""
+        spectra, done = np.empty((np.count_nonzero(mask), self.capture.bands), np.float32), 0
+        for start, stop in self._cuts():
+            if mask[start:stop].any():
+                strip = self.calibrator.reflectance(self.capture.read(start, stop), start)
+                chosen = strip.transpose(0, 2, 1)[mask[start:stop]]
+                spectra[done : done + len(chosen)] = np.where(np.isfinite(chosen), chosen, 0)
+                done += len(chosen)
+        return spectra
+
+    def product_mask(self, glare: bool = True) -> NDArray[np.bool_]:
+        """Lines × samples. Without `glare`, saturated pixels are left out."""
+        mask = np.zeros((self.capture.lines, self.capture.samples), bool)
+        for start, lines, tiles in self.strips():
+            mask[start : start + lines] = Tiles.over(tiles, self.capture.bands).mask(lines, self.capture.samples, glare)
+        return mask
+
+    def _buffer(self) -> NDArray[np.uint8]:
+        lines = min(strip_lines(self.capture), self.capture.lines)
+        return Tiles.buffer(self.calibrator.most_tiles(lines), self.capture.bands)
+
+    def _cuts(self) -> Iterator[tuple[int, int]]:
+        lines = strip_lines(self.capture)
+        return ((start, min(start + lines, self.capture.lines)) for start in range(0, self.capture.lines, lines))
+
+
+def open_scan(
+    path: Path, dark: Path | None = None, white: Path | None = None, background: str | Belt = "border"
+) -> Scan:
+    """A Lumo folder brings its own references; with none at all, the capture counts as calibrated."""
+    capture = open_capture(path)
+    dark, white = dark or capture.dark, white or capture.white
+    if dark is None and white is None:
+        return scan_of(capture, None, background)
+    if dark is None or white is None:
+        missing, given = ("dark", "white") if dark is None else ("white", "dark")
+        raise InputError(f"{path} has a {given} reference, but its {missing} one is missing: give --{missing}")
+    return scan_of(capture, references_for(capture, open_capture(dark), open_capture(white)), background)
+
+
+def scan_of(capture: Capture, references: References | None = None, background: str | Belt = "border") -> Scan:
+    """`background` is "border", "none", or a belt that is known."""
+    references = references or _as_calibrated(capture)
+    if isinstance(background, Belt):
+        return Scan(capture, references, background)
+    references.require_fit(capture.bands, capture.samples)
+    return Scan(capture, references, None if background == "none" else Belt.of_border(capture, references))
+
+
+def references_for(capture: Capture, dark: Capture, white: Capture) -> References:
+    for name, reference in (("dark", dark), ("white", white)):
+        what = f"the {name} reference {reference.path}"
+        if (reference.samples, reference.bands) != (capture.samples, capture.bands):
+            raise InputError(
+                f"{what} is {reference.samples} samples × {reference.bands} bands, "
+                f"but {capture.path} is {capture.samples} samples × {capture.bands} bands"
+            )
+        require_same_exposure(what, reference.exposure_us, capture.exposure_us)
+        ours, theirs = capture.wavelengths_nm, reference.wavelengths_nm
+        if ours is not None and theirs is not None and not np.allclose(ours, theirs, rtol=0, atol=1):
+            raise InputError(f"{what} has other wavelengths than {capture.path}")
+    white_line = mean_line(white)
+    full_scale = capture.full_scale or white.full_scale or _likely_full_scale(white_line, capture.dtype)
+    return References.of(mean_line(dark), white_line, full_scale, white.exposure_us)
+
+
+def _likely_full_scale(white: Floats, dtype: np.dtype[np.generic]) -> float | None:
+    """Few files say how many bits their camera has."""
+    if dtype != np.uint16:
+        return 255 if dtype == np.uint8 else None
+    brightest = float(np.max(white, initial=0, where=np.isfinite(white)))
+    if brightest in RARE_FULL_SCALES and np.count_nonzero(white == brightest) > 1:
+        return brightest
+    return next((scale for scale in USUAL_FULL_SCALES if brightest <= scale), None)
+
+
+def _as_calibrated(capture: Capture) -> References:
+    """A band that is blank all along the middle line is dead, and does not make every pixel unreadable."""
+    references = References.identity(capture.bands, capture.samples, capture.scale, capture.full_scale)
+    blank = np.isnan(capture.read(capture.lines // 2, capture.lines // 2 + 1)).all(axis=2, keepdims=True)
+    return references if blank.all() else msgspec.structs.replace(references, dead=references.dead | blank)
