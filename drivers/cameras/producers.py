@@ -64,7 +64,10 @@ class Producer:
         logger.addHandler(complaints)
         self._harvester = Harvester(config=ParameterSet({ParameterKey.LOGGER: logger}))
         self._harvester.add_file(str(path.resolve()))
-        self._harvester.update()
+        try:
+            self._harvester.update()
+        except GENICAM_ERRORS as error:
+            complaints.latest = cause_of(error)
         logger.setLevel(logging.CRITICAL)  # or each incomplete buffer costs a record
         self.devices = [
             Attached(

@@ -161,9 +161,6 @@ def _transpose(image: Counts, columns: Indices, into: Counts) -> None:
 @kernel
 def _bin(image: Counts, slice_binning: int, sample_binning: int, full_scale: int, into: Counts) -> None:
     """Rounded means. A bin with one saturated cell is saturated, since its mean would hide the glare."""
-    cells = slice_binning * sample_binning
-    # Exact, unlike a plain reciprocal: the half keeps each quotient clear of a whole number.
-    share, rounding = 1 / cells, cells // 2 + 0.5
     sums, peaks = np.empty(image.shape[2], np.int32), np.empty(image.shape[2], image.dtype)
     for index in range(len(into)):
         sums[:], peaks[:] = 0, 0
@@ -172,13 +169,21 @@ def _bin(image: Counts, slice_binning: int, sample_binning: int, full_scale: int
             for i in range(len(values)):
                 sums[i] += values[i]
                 peaks[i] = max(peaks[i], values[i])
-        means = into[index, 0]
-        if sample_binning > 1:
-            for i in range(len(means)):
-                total, peak = 0, peaks[np.uint64(i * sample_binning)]
-                for member in range(sample_binning):
-                    cell = np.uint64(i * sample_binning + member)
-                    total, peak = total + sums[cell], max(peak, peaks[cell])
-                sums[i], peaks[i] = total, peak
-        for i in range(len(means)):
-            means[i] = full_scale if peaks[i] >= full_scale else np.int32((sums[i] + rounding) * share)
+        if sample_binning == 1:  # only a constant stride is vectorised
+            _average(sums, peaks, 1, slice_binning, full_scale, into[index, 0])
+        elif sample_binning == 2:
+            _average(sums, peaks, 2, slice_binning, full_scale, into[index, 0])
+        else:
+            _average(sums, peaks, sample_binning, slice_binning, full_scale, into[index, 0])
+
+
+@njit(inline="always")
+def _average(sums: Counts, peaks: Counts, stride: int, summed: int, full_scale: int, means: Counts) -> None:
+    # As exact as a division: the half keeps each quotient clear of a whole number.
+    share, rounding = 1 / (stride * summed), stride * summed // 2 + 0.5
+    for i in range(len(means)):
+        total, saturated = 0, False
+        for member in range(stride):
+            cell = np.uint64(i * stride + member)
+            total, saturated = total + sums[cell], saturated | (peaks[cell] >= full_scale)
+        means[i] = full_scale if saturated else np.int32((np.int32(total) + rounding) * share)
