@@ -154,14 +154,17 @@ def render_lines(
     full_scale: int,
 ) -> None:
     bands, samples = reflectance.shape
+    covered = np.empty(samples, np.uint32)
     for line in range(len(along_mm)):
         paint_pieces(layers, spectra, along_mm[line], offset_mm, pixel_mm, canvas, product)
         paint_belt(belt, along_mm[line], offset_mm, pixel_mm, canvas, reflectance)
+        count = 0
         for sample in range(samples):
-            if strip_first <= sample < strip_stop:
-                for band in range(bands):
-                    reflectance[band, sample] = WHITE_STRIP_REFLECTANCE
-            elif canvas[COVERED, sample]:
-                for band in range(bands):
-                    reflectance[band, sample] += product[sample, band]
+            covered[count] = sample
+            count += canvas[COVERED, sample] > 0
+        for band in range(bands):
+            for index in range(count):
+                reflectance[band, covered[index]] += product[covered[index], band]
+            for sample in range(strip_first, strip_stop):
+                reflectance[band, sample] = WHITE_STRIP_REFLECTANCE
         expose(reflectance, white, dark, noise, full_scale, lamp, key, first_line + line, into[line])

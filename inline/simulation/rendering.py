@@ -1,5 +1,6 @@
 """What a camera delivers as a scene passes under it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -16,17 +17,46 @@ from inline.simulation.sensor import Sensor, Singles
 from inline.simulation.shapes import LAYER, Layers
 
 
-class Renderer:
-    """Raw lines are lines × bands × samples. One renderer serves one thread."""
+class Imager(ABC):
+    """What belt and view cameras have in common. Raw lines are lines × bands × samples. One serves one thread."""
 
-    def __init__(self, scene: Scene, optics: Optics) -> None:
-        self.scene = scene
+    def __init__(self, optics: Optics) -> None:
         self.optics = optics
         self._sensor = Sensor(optics)
         self._curves = absorption(optics.taps_nm)
+        self._shape = (optics.bands, optics.samples)
+
+    @abstractmethod
+    def render(self, along_mm: Floats, into: NDArray[Any], first_line: int, lamp: float = 1.0) -> None:
+        """Draws the lines centred at along_mm. Noise depends on the line's number, never on how calls are cut."""
+
+    def lines(self, along_mm: Floats, first_line: int = 0) -> NDArray[Any]:
+        raw = np.empty((len(along_mm), *self._shape), self.optics.dtype)
+        self.render(along_mm, raw, first_line)
+        return raw
+
+    def dark(self, lines: int) -> NDArray[Any]:
+        return self._sensor.flat(0.0, lines)
+
+    def white(self, lines: int, lamp: float = 1.0) -> NDArray[Any]:
+        return self._sensor.flat(lamp, lines)
+
+    def _check_fit(self, along_mm: Floats, into: NDArray[Any]) -> None:
+        if into.shape != (len(along_mm), *self._shape):
+            raise ValueError(f"{len(along_mm)} lines of {self._shape} do not fit an array of {into.shape}")
+
+    def _reflectance_of(self, pigments: Floats) -> Singles:
+        return reflectance(pigments, self._curves).astype(np.float32)
+
+
+class Renderer(Imager):
+    """A camera over a belt of flat pieces."""
+
+    def __init__(self, scene: Scene, optics: Optics) -> None:
+        super().__init__(optics)
+        self.scene = scene
         self._belt = self._reflectance_of(np.array([amounts(MIXES["belt"]), amounts(MIXES["starch"])]))
         self._key = key_of(scene.stream, scene.settings.seed, optics.bands, optics.samples)
-        self._shape = (optics.bands, optics.samples)
         self._geometry = (float(optics.across_offset_mm), float(optics.mm_per_pixel))
         self._canvas = np.zeros((painting.CANVAS_ROWS, optics.samples), np.float32)
         self._product = np.zeros((optics.samples, optics.bands), np.float32)
@@ -41,24 +71,11 @@ class Renderer:
         self._around = lru_cache(maxsize=8)(self._layers_around)
 
     def render(self, along_mm: Floats, into: NDArray[Any], first_line: int, lamp: float = 1.0) -> None:
-        """Draws the lines centred at along_mm. Noise depends on the line's number, never on how calls are cut."""
-        if into.shape != (len(along_mm), *self._shape):
-            raise ValueError(f"{len(along_mm)} lines of {self._shape} do not fit an array of {into.shape}")
+        self._check_fit(along_mm, into)
         for start, stop, joint in _runs(along_mm):
             layers, spectra = self._around(joint)
             lines = (along_mm[start:stop], into[start:stop], first_line + start)
             painting.render_lines(layers, spectra, *lines, self._key, float(lamp), *self._camera)
-
-    def lines(self, along_mm: Floats, first_line: int = 0) -> NDArray[Any]:
-        raw = np.empty((len(along_mm), *self._shape), self.optics.dtype)
-        self.render(along_mm, raw, first_line)
-        return raw
-
-    def dark(self, lines: int) -> NDArray[Any]:
-        return self._sensor.flat(0.0, lines)
-
-    def white(self, lines: int, lamp: float = 1.0) -> NDArray[Any]:
-        return self._sensor.flat(lamp, lines)
 
     def empty_belt(self, lines: int, lamp: float = 1.0) -> NDArray[Any]:
         raw = np.empty((lines, *self._shape), self.optics.dtype)
@@ -77,9 +94,6 @@ class Renderer:
                 labels[line] = canvas[painting.LABEL] * (canvas[painting.PURITY] >= purity)
         labels[:, slice(*self.optics.white_strip or (0, 0))] = 0
         return labels
-
-    def _reflectance_of(self, pigments: Floats) -> Singles:
-        return reflectance(pigments, self._curves).astype(np.float32)
 
     def _layers_around(self, joint: int) -> tuple[Layers, Singles]:
         """Both stretches that meet at a joint: no piece of any other comes within half a stretch of it."""

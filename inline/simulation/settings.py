@@ -13,6 +13,7 @@ DEFECT_KINDS = {
     "target": (),
 }
 MOST_COVERAGE_APART = 0.25
+_NARROWEST_LANE_MM = 100
 
 
 class BeltSettings(Settings):
@@ -38,7 +39,8 @@ class BeltSettings(Settings):
     lanes: Annotated[int, Field(ge=1, le=16, strict=True)] = 3
     cup_pitch_mm: Annotated[float, Field(ge=100, le=500, strict=True)] = 100.0
     filled_share: Share = 1.0  # of the cups
-    grade_shares: tuple[Share, ...] | None = None  # best grade first; None: the product's usual mix
+    blemished_share: Share = 0.6
+    views: Annotated[int, Field(ge=1, le=12, strict=True)] = 3  # in which a fruit turns once
 
     @property
     def defects(self) -> tuple[str, ...]:
@@ -60,6 +62,8 @@ class BeltSettings(Settings):
                 f"pieces cannot lie apart at a coverage above {MOST_COVERAGE_APART}; "
                 'set placement to "touching" or "random"'
             )
+        if self.whole_fruit and self.width_mm < self.lanes * _NARROWEST_LANE_MM:
+            raise ValueError(f"{self.lanes} lanes need a width_mm of at least {self.lanes * _NARROWEST_LANE_MM}")
         if self.minor_share and self.defective_share + max(self.minor_share) > 1:
             raise ValueError("defective_share and minor_share add up to more than 1")
         return self

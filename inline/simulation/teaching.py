@@ -1,5 +1,6 @@
 """Labelled recordings to train on, from a belt that is never scored."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.simulation import fries
+from inline.simulation.cups import CupScene
 from inline.simulation.optics import Optics
 from inline.simulation.rendering import Renderer
 from inline.simulation.scene import Scene
 from inline.simulation.settings import MOST_COVERAGE_APART, BeltSettings
+from inline.simulation.views import ViewRenderer
 
 _STREAM = "teaching"
+_PICKED = {
+    "length_mm": None,
+    "coverage": MOST_COVERAGE_APART,
+    "placement": "apart",
+    "defective_share": 0.9,
+    "minor_share": None,
+    "foreign_share": 0.0,
+    "filled_share": 1.0,
+    "blemished_share": 1.0,
+}
 _REFERENCE_LINES = 64
 _REFERENCE_FRAMES = 4
 _BELT_LINES = 256
@@ -36,11 +49,16 @@ def teaching_set(
     """Pieces picked for their defects and laid apart, with no foreign material. Pixels are square.
 
     A pixel is labelled when one class fills `purity` of it. `faint_apart` makes faint greening a class of its own.
+    Whole fruit comes in whole frames, of a new row of cups each, so `lines` is rounded up.
     """
-    picked = {"coverage": MOST_COVERAGE_APART, "placement": "apart", "defective_share": 0.9}
-    settings = settings.model_copy(update=picked | {"foreign_share": 0.0, "minor_share": None, "length_mm": None})
-    renderer = Renderer(Scene(settings, _STREAM), optics)
-    along_mm = (np.arange(lines, dtype=np.float64) + 0.5) * optics.mm_per_pixel
+    settings = settings.model_copy(update=_PICKED)
+    renderer: Renderer | ViewRenderer
+    if settings.whole_fruit:
+        renderer = ViewRenderer(CupScene(settings, _STREAM), optics)
+        along_mm = np.concatenate([renderer.frame_mm(cup) for cup in range(math.ceil(lines / optics.rows))])
+    else:
+        renderer = Renderer(Scene(settings, _STREAM), optics)
+        along_mm = (np.arange(lines, dtype=np.float64) + 0.5) * optics.mm_per_pixel
     raw, labels = renderer.lines(along_mm), renderer.truth(along_mm, purity)
     if settings.product == "fries" and not faint_apart:
         labels[labels == fries.NUMBERS["faint greening"]] = fries.NUMBERS["greening"]

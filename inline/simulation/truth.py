@@ -13,7 +13,6 @@ class TrueDefect:
     area_mm2: float  # on the piece's surface
     faint: bool = False  # greening that colour does not show
     major: bool = True
-    length_mm: float = 0.0  # whole fruit: the longest way across, along the surface
     seen_shares: tuple[float, ...] = (1.0,)  # of its area, in each view
     in_view: bool = True
 
@@ -31,7 +30,7 @@ class TruePiece:
     defects: tuple[TrueDefect, ...] = ()
     diameter_mm: float = 0.0  # whole fruit: the greatest, at right angles to its axis
     lane: int = 0
-    grade_in_view: str | None = None  # whole fruit: by what its views show of it, measured without error
+    grade_in_view: str | None = None  # whole fruit: by its size and the defects that are in view
 
     @property
     def foreign(self) -> bool:
