@@ -6,8 +6,14 @@ import typer
 
 from drivers.errors import DeviceError
 from inline.cli.cameras import cameras
+from inline.cli.check import check
+from inline.cli.ctl import ctl
+from inline.cli.demo import demo, init
+from inline.cli.run import run
 from inline.cli.segment import segment
+from inline.cli.sort import sort
 from inline.cli.spectra import calibrate, classify
+from inline.cli.status import status
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -18,14 +24,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (cameras, segment, calibrate, classify)
+COMMANDS = (demo, init, check, run, status, cameras, segment, calibrate, classify, sort)
 for command in COMMANDS:
     app.command()(command)
-
-
-@app.callback()
-def _always_a_group() -> None:
-    pass
+app.add_typer(ctl, name="ctl")
 
 
 def main() -> None:

@@ -1,0 +1,102 @@
+"""`inline ctl LINE ACTION`: each action is one request on the line's control socket."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Context, Option
+
+from inline.cli.options import JsonOption, LineArgument
+from inline.errors import InputError
+
+if TYPE_CHECKING:
+    from inline.line.control import Request
+
+ctl = typer.Typer(help="Tell a running line to do something.", no_args_is_help=True, rich_markup_mode=None)
+SLOW_S = 330.0
+
+
+@ctl.callback()
+def _which_line(context: Context, line: LineArgument) -> None:
+    context.obj = line
+
+
+def request(context: Context, action: str, within_s: float = 10.0, **fields: Any) -> Any:
+    import getpass
+
+    import msgspec
+
+    from inline.line.control import AnyRequest, ask
+    from inline.settings.places import find_line_file
+
+    try:
+        wish: Request = msgspec.convert({"action": action, "by": getpass.getuser(), **fields}, AnyRequest)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from error
+    return ask(find_line_file(context.obj), wish, within_s)
+
+
+def show(result: Any, as_json: bool, text: str) -> None:
+    from inline.cli.output import console, print_json
+
+    print_json(result) if as_json else console.print(text)
+
+
+def _change_state(context: Context, action: str, as_json: bool) -> None:
+    from inline.cli.status import describe_notice
+
+    result = request(context, action)
+    if action == "start" and result["state"] == "fault":
+        causes = "\n".join(map(describe_notice, result["faults"]))
+        raise InputError(f"the line cannot sort yet:\n{causes}")
+    show(result, as_json, "\n".join([f"State: {result['state']}", *map(describe_notice, result["faults"])]))
+
+
+@ctl.command()
+def start(context: Context, as_json: JsonOption = False) -> None:
+    """Start sorting. Only this resumes after the permit input has opened."""
+    _change_state(context, "start", as_json)
+
+
+@ctl.command()
+def stop(context: Context, as_json: JsonOption = False) -> None:
+    """Go to standby: valves off, ready low."""
+    _change_state(context, "stop", as_json)
+
+
+@ctl.command()
+def clean(context: Context, as_json: JsonOption = False) -> None:
+    """Begin a wash-down, which `start` ends."""
+    _change_state(context, "clean", as_json)
+
+
+@ctl.command()
+def ack(context: Context, as_json: JsonOption = False) -> None:
+    """Acknowledge latched faults and alarms."""
+    _change_state(context, "ack", as_json)
+
+
+@ctl.command()
+def recipe(
+    context: Context,
+    file: Annotated[Path | None, Argument(help="Without one, the recipe in use is read again.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Change recipe and models while sorting. A bad one is refused whole."""
+    result = request(context, "recipe", SLOW_S, path=file and str(file.absolute()))
+    show(result, as_json, f"Recipe: {result['recipe']['name']}")
+
+
+@ctl.command()
+def fire(
+    context: Context,
+    valve: Annotated[int | None, Argument(help="Its number on the controller. Without one, each in turn.")] = None,
+    outlet: Annotated[str | None, Option(help="Without one, the first.")] = None,
+    on_ms: Annotated[float | None, Option(help="How long each stays open; 20 unless the outlet needs more.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test valves: only in standby, with the controller's maintenance input on."""
+    result = request(context, "fire", SLOW_S, valve=valve, outlet=outlet, on_ms=on_ms)
+    valves = result["valves"]
+    which = f"valve {valves[0]}" if len(valves) == 1 else f"{len(valves)} valves, {valves[0]} to {valves[-1]},"
+    show(result, as_json, f"Fired {which} for {result['on_ms']:g} ms.")

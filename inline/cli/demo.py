@@ -1,0 +1,115 @@
+"""`inline init` and `inline demo`: the simulated line."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from inline.cli.options import JsonOption
+from inline.errors import InputError
+
+if TYPE_CHECKING:
+    from inline.settings.line import LineFile
+    from inline.simulation.trial import Trial
+
+PICTURE = Path("inline-demo.png")
+
+
+class Product(StrEnum):
+    FRIES = "fries"
+
+
+ProductOption = Annotated[Product, Option(help="What lies on the simulated belt.")]
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write. Nothing there is replaced.")],
+    product: ProductOption = Product.FRIES,
+) -> None:
+    """Write a line file, a recipe, a model and references that run as they are, on the simulator."""
+    import shlex
+
+    from inline.cli.output import console, remarks
+    from inline.simulation.starter import write_starter
+
+    remarks.print("Teaching a model on the simulated belt. The first time also compiles the kernels.")
+    write_starter(folder, product)
+    line = shlex.quote(str(folder / "line.toml"))
+    console.print(
+        f"Wrote {line}, with its recipe, model and references. Next:\n  inline check {line}\n  inline run {line}"
+    )
+
+
+def demo(
+    product: ProductOption = Product.FRIES,
+    seconds: Annotated[float, Option(help="Of product on the belt.")] = 15.0,
+    seed: Annotated[int | None, Option(min=0, help="The same seed lays the same belt.  [default: 1]")] = None,
+    line: Annotated[Path | None, Option(help="Score this simulated line, such as one from `inline init`.")] = None,
+    virtual: Annotated[
+        bool, Option("--virtual", help="In one process and in virtual time, as fast as it goes.")
+    ] = False,
+    picture: Annotated[
+        Path | None, Option(help=f"Where the picture goes.  [default: {PICTURE}; none with --json]")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the whole line on a simulated belt, and score it by where the air really went."""
+    from tempfile import TemporaryDirectory
+
+    from inline.cli.output import console, print_json, remarks
+    from inline.cli.scores import print_score, summary_of
+    from inline.files.writing import check_output
+    from inline.settings.line import LineFile
+    from inline.simulation.starter import write_starter
+
+    if not 0 < seconds <= 86_400:
+        raise InputError(f"--seconds must be above 0 and at most a day's 86,400, not {seconds:g}")
+    if line and seed is not None:
+        raise InputError("--line takes its seed from its own [simulation] table")
+    if picture:
+        check_output(picture)
+    with TemporaryDirectory(prefix="inline-demo-") as folder:
+        if not line:
+            remarks.print(
+                "Teaching a model on another belt. The first time also compiles the kernels, for a minute or so."
+            )
+        file = LineFile.read(line) if line else write_starter(Path(folder), product, seed)
+        trial = _run(file, seconds, virtual)
+        print_json(summary_of(trial, virtual)) if as_json else print_score(trial, virtual)
+        if picture or not as_json:
+            from inline.simulation.picture import draw
+
+            draw(trial, picture or PICTURE)
+            (remarks if as_json else console).print(f"The belt, its classes and the shots: {picture or PICTURE}")
+
+
+def _run(file: "LineFile", seconds: float, virtual: bool) -> "Trial":
+    from inline.cli.output import progress_bar, remarks
+    from inline.settings.budget import Budget
+    from inline.simulation.devices import SIMULATED_PORT
+    from inline.simulation.trial import Trial, VirtualTrial, run_in_real_time
+
+    line = file.line
+    real = [name for name, mount in line.cameras.items() if mount.device.kind != "simulated"]
+    real += [name for name, controller in line.controllers.items() if controller.port != SIMULATED_PORT]
+    if real:
+        raise InputError(f"{file.path}: only a simulated line can be scored, and {real[0]} is not simulated")
+    Budget.of(line).require(file.path)
+    length_mm, told_share = seconds * line.belt.speed_mm_s, 0.0
+    with progress_bar() as bar:
+        task = bar.add_task("Starting the line", total=1)
+
+        def progress(trial: Trial) -> None:
+            nonlocal told_share
+            if trial.counts.get("lines"):
+                seen = [trial.counts.get(key, 0) for key in ("lines", "lines_lost", "pieces", "ejected")]
+                text = "{:,} lines, {:,} lost; {:,} pieces, {:,} ejected".format(*seen)
+                bar.update(task, completed=trial.done_share, description=text)
+                if not remarks.is_terminal and trial.done_share >= told_share + 0.2:
+                    told_share += 0.2
+                    remarks.print(f"{trial.done_share:4.0%}  {text}")
+
+        if virtual:
+            return VirtualTrial(file, length_mm).run(progress, keep_events=False)
+        return run_in_real_time(file, length_mm, progress)

@@ -1,0 +1,193 @@
+"""A piece's size and shape, its area by class, and the spots that a recipe's limits ask about."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.grading.pieces import Records
+from inline.labels import BELT
+from inline.vectors import kernel
+
+# How one camera's pixels are measured. Defects do not count within `rim` pixels of the belt, where the two mix,
+# nor where they are the minority within `clean_up_rows` and `clean_up_samples` of a pixel.
+GAUGE = np.dtype(
+    [("across_mm", "f8"), ("mm_per_pixel", "f8"), ("rim", "i8"), ("clean_up_rows", "i8"), ("clean_up_samples", "i8")],
+    align=True,
+)
+# Columns of a piece's shape and of a group's spots.
+AREA, ALONG, ACROSS, LENGTH, WIDTH, ANGLE, TAIL, CAMERA = range(8)
+TOTAL, LARGEST, LONGEST = range(3)
+
+Floats = NDArray[np.float64]
+
+
+@kernel
+def measure(
+    patches: Records, gauges: Records, groups: NDArray[np.bool_], former: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Returns the shape, the area of each camera × code, and the spots of each camera × group.
+
+    groups[camera, group, code] says which labels make up a group. The shape is that in the camera that sees most.
+    """
+    cameras, group_count, codes = groups.shape
+    areas = np.zeros((cameras, codes))
+    tail_mm = -np.inf
+    for patch in patches:
+        width_mm = (patch.stop - patch.start) * gauges[patch.camera].mm_per_pixel
+        areas[patch.camera, patch.former if former else patch.label] += width_mm * (patch.to_mm - patch.from_mm)
+        tail_mm = max(tail_mm, patch.to_mm)
+
+    shape, spots = np.zeros(CAMERA + 1), np.zeros((cameras, group_count, LONGEST + 1))
+    for camera in range(cameras):
+        area_mm2, wanted = 0.0, False
+        for code in range(codes):
+            area_mm2 += areas[camera, code]
+            for group in range(group_count):
+                wanted |= groups[camera, group, code] and areas[camera, code] > 0
+        if area_mm2 > shape[AREA]:
+            _outline(patches, camera, gauges[camera], shape)
+        if wanted:
+            _find_spots(patches, camera, gauges[camera], groups[camera], former, spots[camera])
+    shape[TAIL] = tail_mm
+    return shape, areas, spots
+
+
+@kernel
+def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
+    """Area, centre, and extent along the principal axes of the second moments."""
+    origin_mm, pixel_mm = patches[0].from_mm, gauge.mm_per_pixel
+    area = sum_x = sum_y = sum_xx = sum_yy = sum_xy = 0.0
+    for patch in patches:
+        if patch.camera == camera:
+            long, wide = patch.to_mm - patch.from_mm, (patch.stop - patch.start) * pixel_mm
+            x, y = patch.from_mm - origin_mm + long / 2, patch.start * pixel_mm + wide / 2
+            weight = long * wide
+            area += weight
+            sum_x, sum_y, sum_xy = sum_x + weight * x, sum_y + weight * y, sum_xy + weight * x * y
+            sum_xx += weight * (x * x + long * long / 12)
+            sum_yy += weight * (y * y + wide * wide / 12)
+    mean_x, mean_y = sum_x / area, sum_y / area
+    xx, yy, xy = sum_xx / area - mean_x**2, sum_yy / area - mean_y**2, sum_xy / area - mean_x * mean_y
+    has_axes = math.hypot(xx - yy, 2 * xy) > 1e-6 * (xx + yy)
+    angle = math.atan2(2 * xy, xx - yy) / 2 if has_axes else 0.0
+    cos, sin = math.cos(angle), math.sin(angle)
+
+    low_u = low_v = np.inf
+    high_u = high_v = -np.inf
+    for patch in patches:
+        if patch.camera == camera:
+            long = patch.to_mm - patch.from_mm
+            # Half the spacing of pixel centres along each axis, which is how far the true edge lies beyond them.
+            half_u = max(long * abs(cos), pixel_mm * abs(sin)) / 2
+            half_v = max(long * abs(sin), pixel_mm * abs(cos)) / 2
+            x = patch.from_mm - origin_mm + long / 2
+            for y in ((patch.start + 0.5) * pixel_mm, (patch.stop - 0.5) * pixel_mm):
+                u, v = x * cos + y * sin, y * cos - x * sin
+                low_u, high_u = min(low_u, u - half_u), max(high_u, u + half_u)
+                low_v, high_v = min(low_v, v - half_v), max(high_v, v + half_v)
+    if high_v - low_v > high_u - low_u:
+        angle -= math.copysign(math.pi / 2, angle)
+    shape[AREA], shape[ALONG], shape[ACROSS] = area, origin_mm + mean_x, gauge.across_mm + mean_y
+    shape[LENGTH], shape[WIDTH] = max(high_u - low_u, high_v - low_v), min(high_u - low_u, high_v - low_v)
+    shape[ANGLE], shape[CAMERA] = math.degrees(angle), camera
+
+
+@kernel
+def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[NDArray[np.uint8], Floats, int, int]:
+    """One camera's labels of a piece with belt all round, each row's from and to, and the first row and column."""
+    first_row = first_column = np.iinfo(np.int64).max
+    last_row = last_column = 0
+    for patch in patches:
+        if patch.camera == camera:
+            first_row, last_row = min(first_row, patch.row - margin), max(last_row, patch.row + 1 + margin)
+            first_column, last_column = min(first_column, patch.start - margin), max(last_column, patch.stop + margin)
+    image = np.zeros((last_row - first_row, last_column - first_column), np.uint8)
+    rows_mm = np.zeros((len(image), 2))
+    for patch in patches:
+        if patch.camera == camera:
+            row = patch.row - first_row
+            image[row, patch.start - first_column : patch.stop - first_column] = patch.former if former else patch.label
+            rows_mm[row, 0], rows_mm[row, 1] = patch.from_mm, patch.to_mm
+    return image, rows_mm, first_row, first_column
+
+
+@kernel
+def _counts(image: NDArray[np.uint8], row: int, column: int, gauge: Any, members: NDArray[np.bool_]) -> bool:
+    for near_row in range(row - gauge.rim, row + gauge.rim + 1):
+        for near_column in range(column - gauge.rim, column + gauge.rim + 1):
+            if image[near_row, near_column] == BELT:
+                return False
+    lead = 0
+    for near_row in range(row - gauge.clean_up_rows, row + gauge.clean_up_rows + 1):
+        for near_column in range(column - gauge.clean_up_samples, column + gauge.clean_up_samples + 1):
+            code = image[near_row, near_column]
+            if code != BELT:
+                lead += 1 if members[code] else -1
+    return lead > 0
+
+
+@kernel
+def _find_spots(
+    patches: Records, camera: int, gauge: Any, groups: NDArray[np.bool_], former: bool, spots: Floats
+) -> None:
+    margin = max(1, gauge.rim, gauge.clean_up_rows, gauge.clean_up_samples)
+    image, rows_mm, first_row, first_column = paint(patches, camera, margin, former)
+    waiting = np.zeros(image.shape, np.bool_)
+    pixels = 0
+    for patch in patches:
+        pixels += patch.stop - patch.start
+    seeds, spot = np.empty((pixels, 2), np.int64), np.empty((pixels, 2), np.int64)
+
+    for group in range(len(groups)):
+        members, seed_count = groups[group], 0
+        for patch in patches:
+            if patch.camera == camera and members[patch.former if former else patch.label]:
+                row = patch.row - first_row
+                for column in range(patch.start - first_column, patch.stop - first_column):
+                    if _counts(image, row, column, gauge, members):
+                        waiting[row, column] = True
+                        seeds[seed_count, 0], seeds[seed_count, 1] = row, column
+                        seed_count += 1
+        for seed in range(seed_count):
+            if waiting[seeds[seed, 0], seeds[seed, 1]]:
+                size = _flood(waiting, seeds[seed, 0], seeds[seed, 1], spot)
+                area_mm2, length_mm = _spot_size(spot[:size], rows_mm, gauge.mm_per_pixel)
+                spots[group, TOTAL] += area_mm2
+                spots[group, LARGEST] = max(spots[group, LARGEST], area_mm2)
+                spots[group, LONGEST] = max(spots[group, LONGEST], length_mm)
+
+
+@kernel
+def _flood(waiting: NDArray[np.bool_], row: int, column: int, spot: NDArray[np.int64]) -> int:
+    """Moves the pixels that are connected to one from `waiting` into `spot`, and returns their number."""
+    waiting[row, column] = False
+    spot[0, 0], spot[0, 1] = row, column
+    done, size = 0, 1
+    while done < size:
+        row, column = spot[done, 0], spot[done, 1]
+        done += 1
+        for near_row in range(row - 1, row + 2):
+            for near_column in range(column - 1, column + 2):
+                if waiting[near_row, near_column]:
+                    waiting[near_row, near_column] = False
+                    spot[size, 0], spot[size, 1] = near_row, near_column
+                    size += 1
+    return size
+
+
+@kernel
+def _spot_size(spot: NDArray[np.int64], rows_mm: Floats, pixel_mm: float) -> tuple[float, float]:
+    """The area, and the length by two sweeps: to the farthest pixel from any one, then to the farthest from that."""
+    area_mm2 = 0.0
+    for pixel in range(len(spot)):
+        area_mm2 += (rows_mm[spot[pixel, 0], 1] - rows_mm[spot[pixel, 0], 0]) * pixel_mm
+    end, squared = 0, 0.0
+    for _ in range(2):
+        along_mm, column = rows_mm[spot[end, 0], 0], spot[end, 1]
+        for pixel in range(len(spot)):
+            reach = (rows_mm[spot[pixel, 0], 0] - along_mm) ** 2 + ((spot[pixel, 1] - column) * pixel_mm) ** 2
+            if reach > squared:
+                end, squared = pixel, reach
+    return area_mm2, math.sqrt(squared) + pixel_mm

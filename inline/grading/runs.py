@@ -1,0 +1,47 @@
+"""Label images as runs, which is how they travel from `classify` to `grade`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.labels import BELT
+from inline.vectors import kernel
+
+# `former` is the label under the model that was just replaced, for pieces that began before the change.
+RUN = np.dtype([("line", "i4"), ("start", "i4"), ("stop", "i4"), ("label", "u1"), ("former", "u1")], align=True)
+
+Runs = NDArray[Any]
+NO_RUNS: Runs = np.frombuffer(b"", RUN)  # read-only, as runs from a message are, so that kernels compile once
+
+
+def runs_of(labels: NDArray[np.uint8], former: NDArray[np.uint8]) -> Runs:
+    """The product in two label images of one strip, ordered by line and then by column."""
+    runs = _encode(labels, former)
+    runs.flags.writeable = False
+    return runs
+
+
+@kernel
+def _encode(labels: NDArray[np.uint8], former: NDArray[np.uint8]) -> Runs:
+    lines, samples = labels.shape
+    changes = 0
+    for line in range(lines):
+        new, old = labels[line], former[line]
+        for left in range(samples - 1):
+            changes += (new[left] != new[left + 1]) | (old[left] != old[left + 1])
+
+    runs = np.zeros(changes + lines, RUN)
+    count = 0
+    for line in range(lines):
+        new, old = labels[line], former[line]
+        start = 0
+        for stop in range(1, samples + 1):
+            if stop == samples or new[stop] != new[start] or old[stop] != old[start]:
+                if new[start] != BELT:
+                    run = runs[count]
+                    run.line, run.start, run.stop = line, start, stop
+                    run.label, run.former = new[start], old[start]
+                    count += 1
+                start = stop
+    return runs[:count]

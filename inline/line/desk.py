@@ -1,0 +1,171 @@
+"""Takes requests on the control socket, and carries them out."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Coroutine
+from contextlib import ExitStack
+from typing import Any
+
+import msgspec
+import zmq
+import zmq.asyncio
+
+from inline.errors import InputError
+from inline.files.settings import did_you_mean
+from inline.line import control
+from inline.line.control import AnyRequest, Reply
+from inline.line.sockets import CONTROL, address_in
+from inline.line.state import State
+from inline.line.supervisor import Supervisor
+from inline.stages.faults import Fault
+from inline.stages.messages import Fire
+
+log = logging.getLogger("inline")
+
+MOST_WAITING = 32
+TEST_SHOT_MS, SWEEP_EVERY_MS = 20.0, 200.0
+SETTLE_S = 0.15  # for the stages to report on what they were told
+
+
+class Desk:
+    def __init__(self, supervisor: Supervisor, resources: ExitStack):
+        self._supervisor = supervisor
+        self._socket = resources.enter_context(supervisor.context.socket(zmq.ROUTER))
+        self._socket.maxmsgsize = control.LARGEST_REQUEST_BYTES
+        self._socket.bind(resources.enter_context(address_in(supervisor.folder, CONTROL)))
+        self._one_change_at_a_time = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def serve(self) -> None:
+        reread = control.UseRecipe(by="SIGHUP")
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, lambda: self._begin(self.carry_out(reread)))
+        try:
+            while True:
+                *route, content = await self._socket.recv_multipart()
+                if len(self._tasks) < MOST_WAITING:
+                    self._begin(self._answer(route, content))
+                else:
+                    await self._reply(route, Reply(False, error=f"{MOST_WAITING} requests are waiting already"))
+        finally:
+            for task in self._tasks:
+                task.cancel()
+
+    def _begin(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, route: list[bytes], content: bytes) -> None:
+        try:
+            reply = await self.carry_out(msgspec.json.decode(content, type=AnyRequest))
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            reply = Reply(False, error=f"that is not a request: {error}")
+        await self._reply(route, reply)
+
+    async def _reply(self, route: list[bytes], reply: Reply) -> None:
+        await self._socket.send_multipart([*route, msgspec.json.encode(reply)])
+
+    async def carry_out(self, request: AnyRequest) -> Reply:
+        if isinstance(request, control.GetStatus):
+            return Reply(True, self._supervisor.status())
+        try:
+            reply = Reply(True, await self._do(request))
+        except (InputError, OSError, ValueError) as error:
+            reply = Reply(False, error=str(error))
+        log.info("%s: %s", msgspec.json.encode(request).decode(), reply.error or "done")
+        self._supervisor.telemetry.publish("change", {"request": request, **msgspec.structs.asdict(reply)})
+        return reply
+
+    async def _do(self, request: AnyRequest) -> Any:
+        match request:
+            case control.StopSorting():
+                return await self._want(State.STANDBY)
+            case control.Clean():
+                return await self._want(State.CLEANING)
+            case control.StartSorting():
+                return await self._want(State.SORTING)
+            case control.Acknowledge():
+                return await self._acknowledge()
+            case control.UseRecipe():
+                async with self._one_change_at_a_time:
+                    return await self._use_recipe(request.path)
+            case control.FireValves():
+                return await self._fire(request)
+
+    async def _want(self, state: State) -> dict[str, Any]:
+        supervisor = self._supervisor
+        supervisor.machine.wanted = supervisor.inventory.choices.state = state
+        supervisor.arm(deliberate=state == State.SORTING)
+        await self._remember()
+        await asyncio.sleep(SETTLE_S)
+        if supervisor.machine.wanted == State.SORTING:
+            supervisor.machine.start()
+        return self._outcome()
+
+    async def _acknowledge(self) -> dict[str, Any]:
+        self._supervisor.machine.acknowledge()
+        for child in self._supervisor.crew.children:
+            child.forgive()
+        return self._outcome()
+
+    def _outcome(self) -> dict[str, Any]:
+        self._supervisor.tick()
+        status = self._supervisor.status()
+        return {"state": status.state, "faults": status.faults}
+
+    async def _use_recipe(self, given: str | None) -> dict[str, Any]:
+        supervisor, inventory = self._supervisor, self._supervisor.inventory
+        path = supervisor.file.path.parent / given if given else inventory.recipe_path()
+        try:
+            setup = await supervisor.in_background(lambda: inventory.read_setup(path))
+            from_mm = await supervisor.crew.change(setup)
+        except (InputError, OSError, ValueError) as error:
+            supervisor.machine.latch(Fault.CHANGE_REFUSED, str(error))
+            raise
+        supervisor.machine.release(Fault.CHANGE_REFUSED)
+        inventory.adopt(setup)
+        inventory.choose_recipe(path)
+        await self._remember()
+        return {"recipe": inventory.recipe_summary, "from_mm": from_mm}
+
+    async def _remember(self) -> None:
+        supervisor = self._supervisor
+        try:
+            await asyncio.wait_for(
+                supervisor.in_background(lambda: supervisor.inventory.choices.save(supervisor.folder)), 2
+            )
+        except OSError as error:
+            supervisor.machine.latch(
+                Fault.DISK, f"this choice will not survive a restart: {error or 'the disk is slow'}"
+            )
+
+    async def _fire(self, request: control.FireValves) -> dict[str, Any]:
+        supervisor, line = self._supervisor, self._supervisor.file.line
+        name = request.outlet or next(iter(line.outlets))
+        if not (outlet := line.outlets.get(name)):
+            raise InputError(f"the line has no outlet {name!r}{did_you_mean(name, line.outlets)}")
+        valves = range(outlet.first_valve, outlet.first_valve + outlet.valves)
+        if request.valve not in (None, *valves):
+            raise InputError(f"outlet {name} has valves {valves[0]} to {valves[-1]}")
+        controller, on_ms = (
+            outlet.controller or line.main_controller,
+            request.on_ms or max(TEST_SHOT_MS, outlet.least_on_ms),
+        )
+        if on_ms > (longest_ms := line.controllers[controller].longest_pulse_ms):
+            raise InputError(f"a pulse may last {longest_ms:g} ms at most")
+
+        chosen = (
+            [valve for valve in valves if valve not in outlet.disabled] if request.valve is None else [request.valve]
+        )
+        counts, every_ms = supervisor.tally.counts, on_ms + SWEEP_EVERY_MS
+        fired, unfired = counts["test_shots/fired"], counts["test_shots/unfired"]
+        await supervisor.crew.one("reject").order(Fire(controller, chosen, on_ms, every_ms))
+        async with asyncio.timeout(len(chosen) * every_ms / 1000 + 5):
+            while counts["test_shots/fired"] + counts["test_shots/unfired"] < fired + unfired + len(chosen):
+                await asyncio.sleep(0.02)
+        if missed := counts["test_shots/unfired"] - unfired:
+            raise InputError(
+                f"{missed} of {len(chosen)} test shots were not fired; check the permit and maintenance inputs"
+            )
+        return {"outlet": name, "valves": chosen, "on_ms": on_ms}

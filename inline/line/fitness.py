@@ -1,0 +1,172 @@
+"""`inline check`: whether a line's files, timing, serial cable and computer are up to the job."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from drivers.valves.wire import BITS_PER_BYTE, bytes_per_s
+from inline.grading.geometry import Geometry
+from inline.grading.labelling import Labelling, warm_labelling
+from inline.grading.readers import reader_of
+from inline.grading.recipe import Recipe
+from inline.line.inventory import Inventory
+from inline.line.memory import memory_sizes
+from inline.settings.budget import WIRE_MS, Budget
+from inline.settings.bundles import Calibration
+from inline.settings.line import CameraMount, Line, LineFile
+from inline.spectra.background import Belt
+from inline.spectra.calibration import Calibrator
+from inline.spectra.references import References
+from inline.spectra.tiles import Tiles
+
+# The load that a line is sized for: fries, all at random angles.
+COVERAGE, EJECTED_SHARE, PIECE_MM2, PULSES_PER_SHOT = 0.3, 0.2, 700.0, 5.0
+TRIAL_LINES, TRIAL_BYTES, TRIAL_S = 8, 96 << 20, 0.3
+MESSAGING_CORES = 0.35  # the six stages' sockets at their highest rate of messages
+
+
+class Finding(NamedTuple):
+    topic: str
+    grade: Literal["ok", "warning", "problem"]
+    text: str
+    figures: dict[str, float]
+
+
+def examine(file: LineFile) -> Iterator[Finding]:
+    """Raises InputError for files that the daemon would refuse."""
+    line, inventory = file.line, Inventory(file)
+    budget = Budget.of(line)
+    budget.require(file.path)
+    inventory.load(lenient=False)
+    recipe = inventory.setup.recipe()
+    dead = sum(calibration.dead_cells for calibration in inventory.calibrations.values())
+    masked = f"; {dead} dead cells are masked" if dead else ""
+    yield Finding(
+        "Files",
+        "ok",
+        f"the recipe '{recipe.name}', its models and the references fit the line{masked}",
+        {"dead_cells": dead},
+    )
+    yield _resolution(line, recipe)
+    yield from _reach(line)
+    yield _timing(budget)
+    yield from _bandwidth(line)
+    yield from _capacity(line, recipe, inventory)
+    megabytes = sum(memory_sizes(line).values()) / 1e6
+    yield Finding("Memory", "ok", f"{megabytes:.0f} MB of rings", {"ring_mb": megabytes})
+
+
+def _resolution(line: Line, recipe: Recipe) -> Finding:
+    # A round spot of twice a pixel's diagonal holds a whole pixel wherever it falls.
+    finest = min(line.geometries, key=lambda one: math.hypot(one.mm_per_pixel, one.mm_per_line))
+    smallest_mm = 2 * math.hypot(finest.mm_per_pixel, finest.mm_per_line)
+    enough = smallest_mm <= recipe.smallest_defect_mm
+    text = (
+        f"the smallest defect resolved is {smallest_mm:.1f} mm across, with pixels of {finest.mm_per_pixel:.3g} × "
+        f"{finest.mm_per_line:.3g} mm; the recipe's smallest is {recipe.smallest_defect_mm:g} mm"
+    )
+    return Finding("Resolution", "ok" if enough else "warning", text, {"smallest_defect_mm": smallest_mm})
+
+
+def _reach(line: Line) -> Iterator[Finding]:
+    seen = min(one.across_mm for one in line.geometries), max(one.across_to_mm for one in line.geometries)
+    for name, outlet in line.outlets.items():
+        row = outlet.across_mm, outlet.across_mm + outlet.valves * outlet.pitch_mm
+        alike = all(abs(ours - theirs) <= outlet.pitch_mm for ours, theirs in zip(row, seen, strict=True))
+        text = "outlet {} reaches from {:g} to {:g} mm across, the cameras from {:g} to {:g}".format(name, *row, *seen)
+        yield Finding("Reach", "ok" if alike else "warning", text + "; keep product where both do" * (not alike), {})
+
+
+def _timing(budget: Budget) -> Finding:
+    passage_ms = budget.spare_ms - budget.software_ms
+    text = (
+        f"{budget.travel_ms:.0f} ms from camera to nozzle at outlet {budget.outlet}: "
+        f"{budget.frame_ms:.1f} for the frame, {passage_ms:.0f} for {budget.first_look_mm:.0f} mm of a piece to pass, "
+        f"{budget.software_ms:.0f} for the software, {WIRE_MS:.0f} for the wire and {budget.valve_ms:.1f} for the valves"
+    )
+    figures = {
+        "camera_to_nozzle_ms": budget.travel_ms,
+        "software_ms": budget.software_ms,
+        "first_look_mm": budget.first_look_mm,
+    }
+    return Finding("Time budget", "ok", text, figures)
+
+
+def _bandwidth(line: Line) -> Iterator[Finding]:
+    for name, controller in line.controllers.items():
+        if controller.driver == "serial":
+            outlets = line.outlets_on(name).values()
+            width_mm = max(outlet.valves * outlet.pitch_mm for outlet in outlets)
+            shots_per_s = width_mm * line.belt.speed_mm_s * COVERAGE * EJECTED_SHARE / PIECE_MM2
+            load = bytes_per_s(shots_per_s * PULSES_PER_SHOT) * BITS_PER_BYTE / controller.baud
+            text = (
+                f"controller {name} uses {load:.0%} of {controller.baud:,} baud at {shots_per_s:.0f} shots a second "
+                f"(fries on {COVERAGE:.0%} of the belt, {EJECTED_SHARE:.0%} of them ejected)"
+            )
+            yield Finding("Serial", _graded(load), text, {"serial_load": load})
+
+
+def _capacity(line: Line, recipe: Recipe, inventory: Inventory) -> Iterator[Finding]:
+    cores, busiest, total = len(os.sched_getaffinity(0)), 0.0, 0.0
+    for (name, mount), geometry in zip(line.cameras.items(), line.geometries, strict=True):
+        copy_s, calibrate_s, classify_s = _seconds_a_line(mount, geometry, inventory.calibrations[name], recipe, name)
+        busiest = max(busiest, mount.lines_per_s * max(copy_s, max(calibrate_s, classify_s) / mount.workers))
+        total += mount.lines_per_s * (copy_s + calibrate_s + classify_s)
+    load = max(busiest, total / max(cores - MESSAGING_CORES, cores / 2))
+    needed = line.mounts[0].lines_per_s
+    text = (
+        f"this computer's {cores} cores hold about {needed / load:,.0f} lines a second with the belt {COVERAGE:.0%} "
+        f"covered, and the line needs {needed:,.0f}"
+    )
+    yield Finding("Speed", _graded(load), text, {"lines_per_s": needed / load, "needed_lines_per_s": needed})
+
+
+def _graded(load: float) -> Literal["ok", "warning", "problem"]:
+    return "ok" if load < 0.75 else "warning" if load < 1 else "problem"
+
+
+def _seconds_a_line(
+    mount: CameraMount, geometry: Geometry, calibration: Calibration, recipe: Recipe, camera: str
+) -> list[float]:
+    """CPU time to copy, calibrate and classify, on made-up lines with pieces 16 pixels wide."""
+    form, references, belt = (
+        mount.format,
+        References.from_bytes(calibration.references),
+        Belt.from_bytes(calibration.belt),
+    )
+    reader = reader_of(recipe.models[camera], form.wavelengths_nm, form.bands)
+    calibrator, labelling = Calibrator(references, belt), Labelling[None](geometry, form.bands)
+    calibrator.warm(form.dtype)
+    warm_labelling(reader, form.bands)
+
+    random = np.random.default_rng(0)
+    product = np.arange(form.samples) % round(16 / COVERAGE) < 16
+    other = (belt.spectrum + np.linspace(0.2, 0.6, form.bands)) % 0.85
+    spectra = np.where(
+        product,
+        other[:, None] + random.normal(0, 0.01, (TRIAL_LINES, form.bands, form.samples)),
+        belt.spectrum[:, None],
+    )
+    strip = (references.dark[0] + spectra * (references.white[0] - references.dark[0])).astype(form.dtype)
+    ring = np.ones((max(1, min(TRIAL_BYTES // strip.nbytes, 4096)), *strip.shape), form.dtype)
+    tiles = Tiles.buffer(calibrator.most_tiles(TRIAL_LINES), form.bands)
+
+    spent, strips = np.zeros(3), 0
+    while spent.sum() < TRIAL_S:
+        times = [time.thread_time()]
+        ring[strips % len(ring)] = strip
+        times.append(time.thread_time())
+        count = calibrator.run(ring[strips % len(ring)], tiles)
+        times.append(time.thread_time())
+        labelling.add(
+            None, tiles[:count], (np.arange(TRIAL_LINES + 1.0) + strips * TRIAL_LINES).tolist(), (reader, reader)
+        )
+        if strips % 8 == 7:
+            labelling.flush()
+        spent += np.diff([*times, time.thread_time()])
+        strips += 1
+    return list(spent / (strips * TRIAL_LINES))

@@ -1,0 +1,64 @@
+"""The sockets between stages. A sender never waits: what cannot be sent is dropped, and the receiver sees the hole."""
+
+from collections.abc import Iterator
+
+import msgspec
+import zmq
+
+from inline.line.sockets import bind_inner, inner_address
+from inline.stages.messages import Message
+
+MOST_WAITING = 4096
+MOST_AT_ONCE = 256
+_NOBLOCK, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
+
+
+class Envelope(msgspec.Struct, array_like=True, gc=False):
+    sender: str
+    restarts: int
+    sequence: int
+    message: Message
+
+
+class Outbox:
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, sender: str, restarts: int, receiver: str):
+        self._socket = context.socket(zmq.PUSH)
+        self._socket.immediate, self._socket.sndhwm, self._socket.reconnect_ivl = 1, MOST_WAITING, 10
+        self._socket.connect(inner_address(run, receiver))
+        self._sender, self._restarts, self._sequence = sender, restarts, 0
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def is_connected(self) -> bool:
+        return bool(self._socket.poll(0, zmq.POLLOUT))
+
+    def send(self, message: Message) -> None:
+        self._sequence += 1
+        try:  # noqa: SIM105 (a context manager would cost as much as the send)
+            self._socket.send(self._encode(Envelope(self._sender, self._restarts, self._sequence, message)), _NOBLOCK)
+        except zmq.Again:
+            pass
+
+
+class Inbox:
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, name: str):
+        self.socket = context.socket(zmq.PULL)
+        self.socket.rcvhwm = MOST_WAITING
+        bind_inner(self.socket, run, name)
+        self._decode = msgspec.msgpack.Decoder(Envelope).decode
+        self._last: dict[str, tuple[int, int]] = {}
+
+    def batches(self) -> Iterator[tuple[bool, list[Message]]]:
+        """What is waiting, cut at each hole: whether one comes first, and the messages. Call it when readable."""
+        after_hole, batch = False, list[Message]()
+        for _ in range(MOST_AT_ONCE):
+            envelope = self._decode(self.socket.recv(_NOBLOCK))
+            expected = self._last.get(envelope.sender, (envelope.restarts, 0))
+            self._last[envelope.sender] = envelope.restarts, envelope.sequence
+            if expected != (envelope.restarts, envelope.sequence - 1):
+                if batch:
+                    yield after_hole, batch
+                after_hole, batch = True, []
+            batch.append(envelope.message)
+            if not int(self.socket.get(_EVENTS)) & _POLLIN:
+                break
+        yield after_hole, batch

@@ -1,0 +1,144 @@
+"""Runs one stage as a process: its sockets, its heartbeat, its orders and its exit."""
+
+import math
+import os
+import sys
+import time
+import traceback
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import msgspec
+import zmq
+
+from drivers.errors import DeviceError
+from inline.errors import InputError
+from inline.line.links import Inbox, Outbox
+from inline.line.memory import context_for
+from inline.line.priority import be_punctual, die_with, step_aside
+from inline.line.reports import Answer, Assignment, Failure, FromStage, Hello, Leave, Order, Report
+from inline.line.sockets import inner_address
+from inline.settings.line import LineFile
+from inline.stages.base import Stage
+from inline.stages.messages import Message, Prepare
+from inline.stages.ring import attach
+from inline.stages.table import receivers_of
+
+REPORT_EVERY_S = 0.05
+ASSIGNMENT_WAIT_MS = 60_000
+CONNECT_WAIT_S = 2.0
+_POLLIN = int(zmq.POLLIN)
+
+
+class Runner:
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, identity: str):
+        self._context, self._run = context, run
+        self._control = context.socket(zmq.DEALER)
+        self._control.routing_id, self._control.linger = identity.encode(), 200
+        self._control.connect(inner_address(run, "supervisor"))
+        self._preparing: dict[int, Future[None]] = {}
+        self._background = ThreadPoolExecutor(1, initializer=step_aside)
+
+    def tell(self, message: FromStage) -> None:
+        if self._control.poll(0, zmq.POLLOUT):
+            self._control.send(msgspec.msgpack.encode(message))
+
+    def run(self) -> None:
+        self.tell(Hello())
+        if not self._control.poll(ASSIGNMENT_WAIT_MS):
+            raise InputError("the supervisor gave no assignment")
+        job = msgspec.msgpack.decode(self._control.recv(), type=Assignment)
+        file = LineFile.parse(Path(job.line_path), job.line_text)
+        self._inbox = Inbox(self._context, self._run, job.post.name)
+        self._outboxes = [
+            Outbox(self._context, self._run, job.post.name, job.restarts, receiver.name)
+            for receiver in receivers_of(file.line, job.post)
+        ]
+        memory = job.memory
+        context = context_for(file, job.post, lambda name: attach(memory[name]), time.monotonic, job.restarts)
+        self._stage: Stage = resolve_name(job.post.kind.maker)(context)
+        with closing(self._stage):
+            self._stage.start_with(job.bundles, job.commits)
+            priority = job.post.kind.priority * file.line.real_time
+            del job
+            self._wait_for_receivers()
+            be_punctual(priority)
+            self._serve()
+
+    def _wait_for_receivers(self) -> None:
+        """One that is down is the supervisor's to mend, and is found when it comes back."""
+        until_s = time.monotonic() + CONNECT_WAIT_S
+        while not all(outbox.is_connected() for outbox in self._outboxes) and time.monotonic() < until_s:
+            time.sleep(0.005)
+
+    def _serve(self) -> None:
+        stage, inbox = self._stage, self._inbox
+        sockets: list[tuple[Any, int]] = [(inbox.socket, _POLLIN), (self._control, _POLLIN)]
+        self._report()
+        while True:
+            wait_s = max(0, min(stage.due_s(), self._next_report_s) - time.monotonic())
+            watched = sockets + [(descriptor, _POLLIN) for descriptor in stage.descriptors()]
+            for source, _ in zmq.zmq_poll(watched, math.ceil(wait_s * 1000)):
+                if source is inbox.socket:
+                    for after_hole, batch in inbox.batches():
+                        if after_hole:
+                            stage.interrupted()
+                        for message in stage.receive(batch):
+                            self._send(message)
+                elif source is self._control:
+                    order = msgspec.msgpack.decode(self._control.recv(), type=Order | Leave)
+                    if isinstance(order, Leave):
+                        return self._report()
+                    self._obey(order)
+            for message in stage.poll():
+                self._send(message)
+            if time.monotonic() >= self._next_report_s:
+                self._report()
+
+    def _send(self, message: Message) -> None:
+        self._outboxes[getattr(message, "camera", 0) if len(self._outboxes) > 1 else 0].send(message)
+        if time.monotonic() >= self._next_report_s:
+            self._report()  # a stage that is working through a backlog is not stuck
+
+    def _obey(self, order: Order) -> None:
+        if isinstance(order.command, Prepare):
+            self._preparing[order.number] = self._background.submit(self._stage.prepare, order.command.bundle)
+            return
+        try:
+            self.tell(Answer(order.number, self._stage.obey(order.command)))
+        except InputError as error:
+            self.tell(Answer(order.number, refusal=str(error)))
+
+    def _report(self) -> None:
+        self._next_report_s = time.monotonic() + REPORT_EVERY_S
+        for number in [number for number, work in self._preparing.items() if work.done()]:
+            error = self._preparing.pop(number).exception()
+            self.tell(Answer(number, refusal=str(error) or repr(error) if error else None))
+        counts, gauges, events = self._stage.take_news()
+        topics = [(str(event.__struct_config__.tag), msgspec.json.encode(event)) for event in events]
+        faults = {fault.name: detail for fault, detail in self._stage.faults().items()}
+        self.tell(Report(counts, gauges, faults, topics, self._stage.finished))
+
+
+def main(supervisor: str, run: str, identity: str) -> None:
+    die_with(int(supervisor))
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+    context.linger = 0
+    runner, status = Runner(context, run, identity), 1
+    try:
+        runner.run()
+        status = 0
+    except (DeviceError, InputError) as error:
+        runner.tell(Failure(str(error), isinstance(error, DeviceError)))
+    except Exception as error:
+        traceback.print_exc()
+        runner.tell(Failure(repr(error), of_device=False))
+    context.destroy()
+    os._exit(status)  # a camera's library may hang in its exit handlers
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,79 @@
+"""Unpacks a device's frames into the ring."""
+
+import math
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any
+
+from drivers.cameras.base import Camera
+from inline.stages.base import Context, Stage
+from inline.stages.faults import Fault
+from inline.stages.messages import Command, End, Frames, Message, Shutter, Start, Stop
+from inline.stages.sizes import most_frames
+
+GRAB_S = 0.02
+# Each message costs every stage some microseconds, so a faster camera's frames go several at a time.
+MESSAGE_EVERY_S = 0.0008
+
+
+class CameraStage(Stage):
+    def __init__(self, context: Context, device: Camera | None = None):
+        super().__init__(context)
+        assert context.raw
+        self._ring, mount = context.raw, self.line.mounts[context.camera]
+        self._rows, self._most_frames = mount.format.rows, most_frames(mount)
+        self._pause_s = MESSAGE_EVERY_S if mount.device.frames_per_s * MESSAGE_EVERY_S > 1 else 0
+        self._device = device or _open(context)
+        self._due_s, self._stopping = math.inf, False
+        self.gauges["exposure_us"] = self._device.exposure_us
+
+    def obey(self, command: Command) -> Any:
+        match command:
+            case Start():
+                self._device.start()
+                self._due_s = -math.inf
+            case Stop():
+                self._stopping, self._due_s = True, -math.inf
+            case Shutter(closed):
+                return self._device.shutter(closed)
+        return None
+
+    def due_s(self) -> float:
+        return self._due_s
+
+    def poll(self) -> Iterator[Message]:
+        if self.context.clock() < self._due_s:
+            return
+        if not self._stopping:
+            try:
+                yield from self._grab()
+            except EOFError:
+                self._stopping = True
+        if self._stopping:
+            self.finished, self._due_s = True, math.inf
+            yield End(self.context.camera)
+
+    def _grab(self) -> Iterator[Frames]:
+        count = min(self._most_frames, self._ring.room_before_wrap // self._rows)
+        entry, slots = self._ring.claim(count * self._rows)
+        frames = self._device.grab(slots.reshape(count, self._rows, *slots.shape[1:]), GRAB_S)
+        if not frames:
+            return
+        self._ring.publish(entry, len(frames) * self._rows)
+        self._due_s = self.context.clock() + (self._pause_s if len(frames) < count else 0)
+        damaged = [frame for frame in frames if frame.damage]
+        if damaged:
+            self.raise_fault(Fault.LINES_LOST, damaged[0].damage or "", for_s=10)
+        ids, times_s = [frame.id for frame in frames], [frame.time_s for frame in frames]
+        yield Frames(self.context.camera, entry, ids, times_s, [frame.id for frame in damaged], self.context.restarts)
+
+    def close(self) -> None:
+        self._device.close()
+
+
+def _open(context: Context) -> Camera:
+    device = context.file.line.mounts[context.camera].device
+    if device.kind != "simulated":
+        return device.open()
+    camera: Camera = resolve_name("inline.simulation.camera:SimulatedCamera")(context.file, context.camera)
+    return camera

@@ -1,0 +1,86 @@
+"""Pixels in shared memory. One writer, which never waits; readers check afterwards that they were not overtaken."""
+
+import math
+import mmap
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PAGE = mmap.PAGESIZE
+
+
+class RingShape(NamedTuple):
+    slots: int
+    slot_shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def header_bytes(self) -> int:
+        return _PAGE * math.ceil(8 * (1 + self.slots) / _PAGE)
+
+    @property
+    def bytes(self) -> int:
+        return self.header_bytes + self.slots * math.prod(self.slot_shape) * np.dtype(self.dtype).itemsize
+
+
+class Ring:
+    """Entries are numbered for ever, across restarts of the writer. Entry n lies in slot n modulo the size."""
+
+    def __init__(self, shape: RingShape, memory: mmap.mmap | None = None):
+        memory = memory or mmap.mmap(-1, shape.bytes)
+        self.size = shape.slots
+        header = np.frombuffer(memory, np.int64, 1 + shape.slots)
+        self._written, self._sequence = header[:1], header[1:]  # a slot's entry number plus one, or 0 while in doubt
+        self._slots = np.frombuffer(memory, shape.dtype, offset=shape.header_bytes).reshape(-1, *shape.slot_shape)
+
+    @property
+    def written(self) -> int:
+        return int(self._written[0])
+
+    @property
+    def room_before_wrap(self) -> int:
+        return self.size - self.written % self.size
+
+    def claim(self, count: int) -> tuple[int, NDArray[Any]]:
+        """Adjacent slots to write into, and the first one's entry number."""
+        first = self.written
+        if (slot := first % self.size) + count > self.size:
+            first, slot = first + self.size - slot, 0
+        self._sequence[slot : slot + count] = 0
+        return first, self._slots[slot : slot + count]
+
+    def publish(self, first: int, count: int) -> None:
+        slot = first % self.size
+        self._sequence[slot : slot + count] = np.arange(first + 1, first + count + 1)
+        self._written[0] = first + count
+
+    def view(self, first: int, count: int) -> NDArray[Any]:
+        """Entries that were written together. Ask `holds` before and after using them."""
+        slot = first % self.size
+        return self._slots[slot : slot + count]
+
+    def holds(self, first: int) -> bool:
+        """The writer takes the oldest first, so while an entry stands, so do those that were written with it."""
+        return bool(self._sequence[first % self.size] == first + 1)
+
+
+class SharedMemory:
+    """Memory with no name in any file system: it goes when the last process that uses it does, however that ends."""
+
+    def __init__(self, name: str, size: int):
+        self._descriptor = os.memfd_create(f"inline-{name}")
+        os.posix_fallocate(self._descriptor, 0, size)
+        self.address = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def attach(address: str) -> mmap.mmap:
+    descriptor = os.open(address, os.O_RDWR)
+    try:
+        return mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+    finally:
+        os.close(descriptor)

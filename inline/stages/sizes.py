@@ -1,0 +1,46 @@
+"""How large strips and rings are, from the line file alone."""
+
+import math
+
+import numpy as np
+
+from inline.settings.line import CameraMount, Line
+from inline.spectra.tiles import Tiles
+from inline.stages.ring import RingShape
+
+STRIP_BYTES = 16 << 20
+STRIP_S = 0.02
+RAW_BYTES = 448 << 20  # for all the cameras together, unless that is too little to work at all
+TILE_BYTES = 256 << 20
+LANES = 16
+
+
+def _line_bytes(mount: CameraMount) -> int:
+    return mount.format.bands * mount.format.samples * np.dtype(mount.format.dtype).itemsize
+
+
+def most_lines(mount: CameraMount) -> int:
+    """In a strip."""
+    return max(1, min(STRIP_BYTES // _line_bytes(mount), max(8, math.ceil(mount.lines_per_s * STRIP_S))))
+
+
+def most_frames(mount: CameraMount) -> int:
+    return max(1, most_lines(mount) // mount.format.rows)
+
+
+def _lines_to_keep(line: Line, mount: CameraMount) -> float:
+    farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values()) - mount.offset_mm
+    return mount.lines_per_s * min(max(farthest_mm / line.belt.speed_mm_s, 0.6), 2)
+
+
+def raw_ring(line: Line, mount: CameraMount) -> RingShape:
+    form = mount.format
+    lines = min(_lines_to_keep(line, mount), RAW_BYTES / len(line.cameras) / _line_bytes(mount))
+    frames = max(math.ceil(lines / form.rows), 6 * most_frames(mount))
+    return RingShape(frames * form.rows, (form.bands, form.samples), form.dtype)
+
+
+def tile_ring(line: Line, mount: CameraMount) -> RingShape:
+    tile_bytes, tiles_per_line = Tiles.bytes_per_tile(mount.format.bands), math.ceil(mount.format.samples / LANES) + 1
+    tiles = min(_lines_to_keep(line, mount) * tiles_per_line / 2, TILE_BYTES / len(line.cameras) / tile_bytes)
+    return RingShape(max(math.ceil(tiles), 4 * most_lines(mount) * tiles_per_line), (tile_bytes,), "uint8")

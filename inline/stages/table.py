@@ -1,0 +1,53 @@
+"""Every kind of stage. The supervisor, the virtual-time line and the manual all follow this table."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from inline.settings.line import Line
+
+
+class Kind(NamedTuple):
+    name: str
+    maker: str  # module:class, imported only by the process that runs it
+    sends_to: str | None = None
+    per_camera: bool = False
+    rings: tuple[str, ...] = ()
+    priority: int = 0  # real-time; the nearer to the hardware and the lighter the work, the higher
+    vital: bool = True  # the line cannot sort without it
+
+
+STAGES = (
+    Kind("camera", "inline.stages.camera:CameraStage", "assemble", True, ("raw",), priority=44),
+    Kind("assemble", "inline.stages.assemble:AssembleStage", "calibrate", priority=43),
+    Kind("calibrate", "inline.stages.calibrate:CalibrateStage", "classify", True, ("raw", "tiles"), priority=40),
+    Kind("classify", "inline.stages.classify:ClassifyStage", "grade", True, ("tiles",), priority=41),
+    Kind("grade", "inline.stages.grade:GradeStage", "reject", priority=42),
+    Kind("reject", "inline.stages.reject:RejectStage", "grade", priority=46),
+)
+SUPERVISOR_PRIORITY = 42
+
+
+class Post(NamedTuple):
+    """One process of a line."""
+
+    name: str
+    kind: Kind
+    camera: int = 0
+
+
+def posts_of(line: Line, kinds: Sequence[Kind] = STAGES) -> Iterator[Post]:
+    for kind in kinds:
+        if kind.per_camera and len(line.cameras) > 1:
+            yield from (Post(f"{kind.name}:{name}", kind, camera) for camera, name in enumerate(line.cameras))
+        else:
+            yield Post(kind.name, kind)
+
+
+def receivers_of(line: Line, sender: Post) -> list[Post]:
+    """One, or one for each camera, of which a message goes to its own camera's."""
+    return [
+        post
+        for post in posts_of(line)
+        if post.kind.name == sender.kind.sends_to
+        and (post.camera == sender.camera or not (sender.kind.per_camera and post.kind.per_camera))
+    ]
