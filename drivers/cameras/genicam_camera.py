@@ -196,6 +196,8 @@ class GenICamCamera(ABC, Generic[SettingsT]):
                 self._clock, self._ticks_of = self._choose_clock(buffer)
             frame_id = self._ids.next(buffers.ask(buffer, "frame_id"))
             time_s = self._clock.time_s(frame_id, self._ticks_of(buffer), arrived_s, self._empty_s)
+            if self._timing.open_ended and not self._clock.latched:
+                raise self._untimed()
             raw, stride = buffers.image(buffer)
             unpacked = self._unpacker.unpack(raw, stride, into)
             damage = self._picture.damage(raw, stride, unpacked) if self.settings.check_picture else None
@@ -257,8 +259,6 @@ class GenICamCamera(ABC, Generic[SettingsT]):
             )
         if self._clock:
             self._clock.synchronise()
-            if self._timing.open_ended and not self._clock.latched:
-                raise self._untimed()
         missed, before = self._missed_triggers(), self._missed
         self._missed = missed
         if missed > before:

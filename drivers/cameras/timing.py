@@ -107,7 +107,7 @@ class FrameClock:
         self._origin = 0  # the count that is device time 0, which keeps floats exact
         self._count = 0
         self._jumps_s = deque([-math.inf] * ERRATIC_JUMPS, ERRATIC_JUMPS)
-        self._device_s = self._time_s = -math.inf
+        self._device_s = self._time_s = self._last_empty_s = -math.inf
         self._smoothed_s = self._age_s = 0.0
 
     @property
@@ -139,7 +139,9 @@ class FrameClock:
         if not self._stamped and timing.triggered:
             return self._advance(latest_s, arrived_s)
         count = ticks if self._stamped and ticks is not None else frame_id
-        possible_s = (-math.inf if timing.open_ended else empty_s - timing.arrival_s - STALE_S, latest_s + EARLY_S)
+        # However long a frame lasts, it starts after the one before it has ended.
+        earliest_s = self._last_empty_s if timing.open_ended else empty_s - timing.arrival_s
+        possible_s, self._last_empty_s = (earliest_s - STALE_S, latest_s + EARLY_S), empty_s
         envelope = self._envelope
         if envelope is None or not self._continues(envelope, count, possible_s):
             if arrived_s - self._jumps_s[-1] > 0.1:  # catching up with a backlog is one jump

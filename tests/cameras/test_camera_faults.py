@@ -222,6 +222,13 @@ def test_triggered_lines_in_one_frame_need_a_latch(rig):
         device.settings(**TRIGGERED).open()
 
 
+def test_triggered_lines_in_one_frame_need_timestamps(rig):
+    device = rig.prism("P1", pictures(8, 3, bits=8), 4, "line", 400)
+    device.refuse("timestamp", "timestamp_ns")
+    with pytest.raises(DeviceError, match="set rows = 1"):
+        sample(device.settings(**TRIGGERED), 1)
+
+
 def test_a_feature_that_cannot_be_read_matters_only_if_it_is_needed(rig):
     device = spectrograph(rig)
     device.make_unreadable("GevTimestampTickFrequency")

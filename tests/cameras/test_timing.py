@@ -12,7 +12,7 @@ RATE_HZ, TICKS_PER_S, ARRIVAL_S = 500, 125e6, 0.001
 STEADY = 100 + np.arange(20 * RATE_HZ) / RATE_HZ
 
 
-def run(true_s, ticks_at, latched=False, triggered=False, stalls=(), latch_error_s=0, delivery_s=0):
+def run(true_s, ticks_at, latched=False, triggered=False, stalls=(), latch_error_s=0, delivery_s=0, open_ended=False):
     """Returns the clock, and each frame's error in ms."""
     random = np.random.default_rng(0)
     arrivals = true_s + ARRIVAL_S + delivery_s + random.exponential(0.0005, len(true_s))
@@ -24,7 +24,7 @@ def run(true_s, ticks_at, latched=False, triggered=False, stalls=(), latch_error
         there_s, back_s = 0.0001 + random.exponential(0.0001, 2) + 0.01 * (random.random(2) < 0.1)
         return Latch(ticks_at(now_s + there_s + latch_error_s), now_s, now_s + there_s + back_s)
 
-    timing = Timing(1 / RATE_HZ, triggered, 0, ARRIVAL_S)
+    timing = Timing(1 / RATE_HZ, triggered, 0, ARRIVAL_S, open_ended)
     clock, times_s = FrameClock(timing, TICKS_PER_S, latch if latched else None), []
     for frame_id, (taken_s, arrived_s) in enumerate(zip(true_s, np.maximum.accumulate(arrivals), strict=True)):
         if not any(arrived_s == end_s for _, end_s in stalls):
@@ -95,6 +95,13 @@ def test_a_triggered_camera_stops_with_the_belt_and_goes_on(latched):
     assert np.abs(errors_ms[RATE_HZ : 10 * RATE_HZ]).max() < 0.2
     assert np.abs(errors_ms[10 * RATE_HZ :]).max() < 2
     assert np.abs(errors_ms[11 * RATE_HZ :]).max() < 0.2
+
+
+@pytest.mark.parametrize("stop_s", [35, 50, 100, 600])
+def test_a_line_scan_clock_that_wraps_unseen_during_a_stop_is_found_again(stop_s):
+    true_s = STEADY + stop_s * (STEADY > 110)
+    _, errors_ms = run(true_s, crystal(30, 1 << 32), latched=True, triggered=True, open_ended=True)
+    assert np.abs(errors_ms[10 * RATE_HZ + 2 :]).max() < 0.3
 
 
 def test_a_backlog_at_the_start_is_soon_forgotten():

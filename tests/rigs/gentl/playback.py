@@ -15,10 +15,10 @@ import shutil
 import subprocess
 import tempfile
 import time
+import unittest
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from drivers.cameras.settings import ImSpectorSettings, PrismSettings
 from tests.rigs.gentl.description import CODES, FEATURES, REGISTERS, address_of, describe
@@ -35,7 +35,7 @@ FOREVER = 1 << 60
 @functools.cache
 def _library():
     if not shutil.which("gcc"):
-        pytest.skip("the GenTL test producer needs gcc")
+        raise unittest.SkipTest("the GenTL test producer needs gcc")
     sources = sorted(Path(__file__).parent.glob("*.c"))
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder) / "built"
