@@ -9,11 +9,14 @@ from inline.cli.cameras import cameras
 from inline.cli.check import check
 from inline.cli.ctl import ctl
 from inline.cli.demo import demo, init
+from inline.cli.info import info
 from inline.cli.run import run
 from inline.cli.segment import segment
 from inline.cli.sort import sort
 from inline.cli.spectra import calibrate, classify
 from inline.cli.status import status
+from inline.cli.teaching import compare, train
+from inline.cli.teaching_options import ListingCommand
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -24,9 +27,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (demo, init, check, run, status, cameras, segment, calibrate, classify, sort)
+COMMANDS = (demo, init, check, run, status, cameras, info, segment, calibrate, classify, sort)
 for command in COMMANDS:
     app.command()(command)
+for command in (train, compare):
+    app.command(cls=ListingCommand)(command)
 app.add_typer(ctl, name="ctl")
 
 

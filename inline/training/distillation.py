@@ -1,0 +1,82 @@
+"""Small models that learn to give an exact model's answers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from inline.models.forms import Form, scores_of
+from inline.spectra.layers import Layer
+from inline.training.classifiers import predict
+from inline.training.lessons import sample_rows
+from inline.training.moments import Reals
+from inline.training.networks import fit_network
+from inline.training.scaling import behind, scaling, through, whitening
+from inline.vectors import Floats
+
+MOST_PER_CLASS, MADE_UP = 6000, 30_000
+DOUBTFUL_SHARE = 0.15
+LINEAR_STEPS = 1200
+
+
+class Size(NamedTuple):
+    axes: int  # that the features are projected on
+    hidden: tuple[int, ...]
+    steps: int
+
+
+SIZES = (Size(16, (32,), 3000), Size(24, (64, 32), 4000), Size(48, (128, 64), 6000))
+
+
+class Student(NamedTuple):
+    name: str
+    form: Form
+
+
+def leads(form: Form, features: Floats) -> Floats:
+    """How far each pixel's best class is ahead of the next."""
+    ordered = np.sort(scores_of(form, features), axis=1)
+    return np.asarray(ordered[:, -1] - ordered[:, -2])
+
+
+def students(teacher: Form, features: Floats, seed: int) -> Iterator[Student]:
+    """The cheapest first. Each also learns from pixels made up near those that the one before found doubtful."""
+    rng, class_count = np.random.default_rng(seed), teacher.shape[0]
+    answers = predict(teacher, features)
+    rows = sample_rows(answers, MOST_PER_CLASS, seed)
+    taught, answers = features[rows], answers[rows]
+    centre = taught.mean(axis=0, dtype=np.float64)
+    main_axes = whitening(taught - centre)
+
+    layer = scaling("whiten", taught, answers)
+    line = fit_network(through(layer, taught), answers, class_count, (), steps=LINEAR_STEPS, seed=seed)
+    student = behind(layer, line)
+    yield Student("linear", student)
+    assert layer is not None
+    normals = line.layers[0].weights @ layer.weights
+    for size in SIZES:
+        lead = leads(student, features)
+        made_up = _near(features[lead <= np.quantile(lead, DOUBTFUL_SHARE)], taught, rng)
+        taught, answers = np.vstack([taught, made_up]), np.concatenate([answers, predict(teacher, made_up)])
+        layer = _projection(normals, main_axes, size.axes, taught)
+        network = fit_network(through(layer, taught), answers, class_count, size.hidden, steps=size.steps, seed=seed)
+        student = behind(layer, network)
+        yield Student(f"network {'-'.join(map(str, (layer.outputs, *size.hidden)))}", student)
+
+
+def _near(doubtful: Floats, others: Floats, rng: np.random.Generator) -> Floats:
+    """Doubtful pixels, each moved a little way along the difference between two other pixels."""
+    start, first, second = (rows[rng.integers(len(rows), size=MADE_UP)] for rows in (doubtful, doubtful, others))
+    towards = np.where(rng.random((MADE_UP, 1)) < 0.5, first, second)
+    return np.asarray(start + (towards - start) * rng.normal(0, 0.15, (MADE_UP, 1)).astype(np.float32))
+
+
+def _projection(normals: Reals, main_axes: Reals, count: int, features: Floats) -> Layer:
+    """The normals of the linear boundaries, which carry the noise that matters, and then the widest axes; whitened."""
+    normals = normals[1:] - normals[0]
+    axes = np.vstack([normals, main_axes])[: max(count, len(normals))] if count < len(main_axes) else main_axes
+    centre = features.mean(axis=0, dtype=np.float64)
+    projected = through(Layer(axes, -axes @ centre), features).astype(np.float64)
+    spreads = projected.std(axis=0) + 1e-12
+    weights = whitening(projected / spreads) / spreads @ axes
+    return Layer(weights, -weights @ centre)

@@ -1,0 +1,130 @@
+"""From captures and their labels to the pixels that a model learns from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from inline.errors import InputError
+from inline.files.arrays import size_text
+from inline.files.labels import Labels
+from inline.spectra.resampling import SAME_BAND_NM
+from inline.spectra.scans import Scan
+from inline.spectra.tiles import Tiles
+from inline.training.classes import UNUSED, Classes, find_classes
+from inline.training.folds import Indices
+from inline.training.lessons import Lesson, in_proportion
+from inline.training.options import TrainingOptions
+from inline.training.progress import SILENT, Progress
+
+Example = tuple[Scan, Labels]
+Mask = NDArray[np.bool_]
+
+MOST_VALUES = 25_000_000  # labelled pixels × bands; beyond it the classes are sampled in proportion
+MOST_PIXELS = 1_000_000
+LEAST_SAMPLED = 2000
+MOST_UNLABELLED = 40_000
+REGIONS = ("piece", "block", "small block")
+BLOCKS = (36, 900)  # of each size, in a capture
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    examples: Sequence[Example]
+    classes: Classes
+    labelled: Lesson  # its features are reflectance
+    places: Indices  # of the labelled pixels in their captures: line × samples + sample
+    unlabelled: Lesson  # other product pixels, as one class, in the share that they have in the captures
+    remarks: list[str]
+    wavelengths_nm: tuple[float, ...] | None
+
+    @property
+    def bands(self) -> int:
+        return int(self.labelled.features.shape[1])
+
+
+def gather(
+    examples: Sequence[Example], options: TrainingOptions, progress: Progress = SILENT, most: int = MOST_PIXELS
+) -> Material:
+    """A labelled pixel is taken even if it looks like belt, but not if it is saturated."""
+    _check_alike(examples)
+    classes = find_classes([labels for _, labels in examples], options.names, options.ignore)
+    lookups = list(zip(examples, classes.lookups, strict=True))
+    sizes = np.zeros(len(classes.names), np.intp)
+    for (_, labels), lookup in lookups:
+        found = lookup[labels.numbers]
+        sizes += np.bincount(found[found != UNUSED], minlength=len(sizes))
+    most = min(MOST_VALUES // examples[0][0].capture.bands, most)
+    shares = in_proportion(sizes, most, LEAST_SAMPLED) / sizes
+    rng, parts = np.random.default_rng(options.seed), []
+    for (scan, labels), lookup in progress.over(lookups):
+        parts.append(_pixels(scan, labels, lookup, shares, MOST_UNLABELLED // len(examples) + 1, rng))
+    spectra, found, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
+    captures = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    parts.clear()
+    groups = {"capture": captures} | {unit: captures << 32 | of for unit, of in zip(REGIONS, regions, strict=True)}
+    if all(scan.belt is None for scan, _ in examples):
+        del groups["piece"]
+    everything = Lesson(spectra, np.maximum(found, 0).astype(np.intp), groups | {"pixel": np.arange(len(found))})
+    labelled, unlabelled = (everything.take(np.flatnonzero(rows)) for rows in (found != UNUSED, found == UNUSED))
+    for name, size in zip(classes.names, np.bincount(labelled.classes, minlength=len(sizes)), strict=True):
+        if not size:
+            raise InputError(f"the class {name} has no pixel to learn from: all of them are saturated, or are belt")
+    remarks = (
+        [f"{len(labelled.classes):,} of {sizes.sum():,} labelled pixels were sampled."] if shares.min() < 1 else []
+    )
+    nm = examples[0][0].capture.wavelengths_nm
+    wavelengths_nm = None if nm is None else tuple(nm.tolist())
+    return Material(examples, classes, labelled, places[found != UNUSED], unlabelled, remarks, wavelengths_nm)
+
+
+def _check_alike(examples: Sequence[Example]) -> None:
+    if not examples:
+        raise InputError("training needs a capture and its labels")
+    first = examples[0][0].capture
+    for scan, labels in examples:
+        capture = scan.capture
+        if labels.numbers.shape != (capture.lines, capture.samples):
+            raise InputError(
+                f"the labels {labels.path or 'given'} are {size_text(labels.numbers.shape)}, "
+                f"but {capture.path} is {capture.lines} × {capture.samples} (lines × samples)"
+            )
+        if capture.bands != first.bands:
+            raise InputError(f"{capture.path} has {capture.bands} bands, but {first.path} has {first.bands}")
+        ours, theirs = (np.zeros(1) if c.wavelengths_nm is None else c.wavelengths_nm for c in (capture, first))
+        if np.abs(ours - theirs).max() > 10 * SAME_BAND_NM:
+            raise InputError(f"{capture.path} has other wavelengths than {first.path}; a model is for one camera")
+
+
+def _pixels(
+    scan: Scan, labels: Labels, lookup: NDArray[np.int16], shares: NDArray[Any], spare: int, rng: np.random.Generator
+) -> tuple[NDArray[Any], ...]:
+    """Spectrum, class, place, piece and blocks of the pixels that are taken from one capture."""
+    product, glare = _product_and_glare(scan)
+    painted = labels.numbers > 0
+    found = np.where((painted | product) & ~glare, lookup[labels.numbers], UNUSED)
+    taken = found != UNUSED
+    if shares.min() < 1:
+        taken &= rng.random(found.shape, np.float32) < shares.astype(np.float32)[found]
+    others = np.flatnonzero(product & ~glare & ~painted & (found == UNUSED))
+    taken.flat[rng.choice(others, min(math.ceil(len(others) * shares.min()), spare), replace=False)] = True
+    places = np.flatnonzero(taken)
+    lines, samples = np.divmod(places, scan.capture.samples)
+    pieces = ndimage.label(product | painted, np.ones((3, 3)))[0].ravel()[places]
+    sides = (max(2, math.ceil(math.sqrt(found.size / count))) for count in BLOCKS)
+    blocks = (lines // side * (scan.capture.samples // side + 1) + samples // side for side in sides)
+    return scan.pixels(taken), found.ravel()[places], places, pieces, *blocks
+
+
+def _product_and_glare(scan: Scan) -> tuple[Mask, Mask]:
+    product, glare = np.zeros((2, scan.capture.lines, scan.capture.samples), bool)
+    for start, _, buffer in scan.strips():
+        tiles = Tiles.over(buffer, scan.capture.bands)
+        used = tiles.used
+        place = start + tiles.lines[used], tiles.columns[used]
+        product[place], glare[place] = True, tiles.glare[used]
+    return product, glare

@@ -1,0 +1,72 @@
+"""Linear changes of the features that help a classifier, and how they are folded back into its form."""
+
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.models.forms import Form, Linear, Network, Projected
+from inline.spectra.layers import Layer
+from inline.training.folds import Indices
+from inline.training.moments import Reals
+from inline.vectors import Floats
+
+Scale = Literal["none", "standard", "whiten", "discriminant"]
+
+WHITENING_FLOOR = 1e-4  # of a feature's variance: fainter axes are not blown up to full size
+MAIN_AXES = 8  # that a discriminant projection keeps beside the discriminants
+MAIN_AXES_WEIGHT = 0.5
+
+
+def scaling(scale: Scale, features: Floats, classes: Indices) -> Layer | None:
+    """`standard` gives each feature unit variance, `whiten` each principal axis, and `discriminant` keeps few axes."""
+    if scale == "none":
+        return None
+    mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
+    weights = np.diag(1 / np.where(spread > 1e-7 * np.abs(mean), spread, 1))
+    if scale != "standard":
+        standard = (features - mean) * weights.diagonal()
+        weights = (whitening(standard) if scale == "whiten" else _discriminants(standard, classes)) @ weights
+    return Layer(weights, -weights @ mean)
+
+
+def whitening(centred: NDArray[Any]) -> Reals:
+    """Rows are the principal axes over their spreads, the widest first."""
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    floor = WHITENING_FLOOR * (variances.mean() or 1)
+    return np.asarray((axes / np.sqrt(np.abs(variances) + floor)).T[::-1], np.float64)
+
+
+def _discriminants(standard: Reals, classes: Indices) -> Reals:
+    """Fisher's axes, and the widest ones within the classes, where a curved boundary may lie."""
+    means = np.array([standard[classes == kind].mean(axis=0) for kind in range(classes.max() + 1)])
+    within = whitening(standard - means[classes])
+    _, _, axes = np.linalg.svd((means - means.mean(axis=0)) @ within.T, full_matrices=False)
+    return np.vstack([axes[: len(means) - 1] @ within, MAIN_AXES_WEIGHT * within[:MAIN_AXES]])
+
+
+def through(layer: Layer | None, features: Floats) -> Floats:
+    if layer is None:
+        return features
+    centre = features.mean(axis=0)  # float32 keeps its precision only about the middle of the data
+    shift = layer.weights @ centre + layer.bias
+    return np.asarray((features - centre) @ layer.weights.T.astype(np.float32) + shift.astype(np.float32))
+
+
+def behind(layer: Layer | None, form: Form) -> Form:
+    """The form that gives the same scores from the layer's inputs, with one step fewer where that is cheaper."""
+    if layer is None:
+        return form
+    if isinstance(form, Linear):
+        first = _joined(layer, form.layer)
+        return Linear(first.weights, first.bias)
+    if isinstance(form, Network) and not form.cascade:
+        units = form.layers[0].outputs
+        if units * layer.inputs <= (units + layer.inputs) * layer.outputs:
+            return msgspec.structs.replace(form, layers=(_joined(layer, form.layers[0]), *form.layers[1:]))
+    return Projected(layer, form)
+
+
+def _joined(first: Layer, second: Layer) -> Layer:
+    return Layer(second.weights @ first.weights, second.weights @ first.bias + second.bias)
