@@ -1,7 +1,7 @@
 """The table of classifiers: how each is fitted, its parameters, and the values that validation tries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -38,13 +38,14 @@ class Classifier(NamedTuple):
     fit: Callable[[Floats, Indices, Parameters, int], Form]
     parameters: dict[str, Parameter]
     per_class: int | None = None  # the most pixels that it takes; None is all, and so the labels' own priors
+    starts: tuple[Parameters, ...] = ()  # values that only do well together, and are tried with each scale
 
 
 def _kernel_is(*kernels: str) -> Callable[[Parameters], bool]:
     return lambda given: given["kernel"] in kernels
 
 
-_DISTANCE_SCALE = Parameter(Scale, ("none", "standard", "discriminant"))
+_DISTANCE_SCALE = Parameter(Scale, ("none", "standard", "noise", "discriminant"))
 _WEIGHT_SCALE = Parameter(Scale, ("whiten", "standard"))
 _NETWORK_SCALE = Parameter(Scale, ("standard", "discriminant"))
 
@@ -68,6 +69,7 @@ CLASSIFIERS = {
             "degree": Parameter(Annotated[int, Meta(ge=1, le=10)], (3, 2), _kernel_is("polynomial")),
         },
         THESIS_PER_CLASS,
+        ({"kernel": "exponential", "C": 200.0}, {"kernel": "gaussian", "C": 200.0}),
     ),
     "mlp": Classifier(
         fitters.mlp,
@@ -102,6 +104,14 @@ class Design:
     @property
     def table(self) -> dict[str, Parameter]:
         return {"rule": RULE} if self.members else CLASSIFIERS[self.name].parameters
+
+    def starts(self) -> list["Design"]:
+        """Where a search for the open parameters may begin."""
+        starts = () if self.members else CLASSIFIERS[self.name].starts
+        values = (
+            {"scale": scale, **start, **self.parameters} for start in starts for scale in self.table["scale"].tried
+        )
+        return [replace(self, parameters=parameters) for parameters in values]
 
     def settled(self) -> dict[str, Any]:
         """Every parameter that applies: its own value, or else the usual one."""

@@ -12,36 +12,49 @@ from inline.training.folds import Indices
 from inline.training.moments import Reals
 from inline.vectors import Floats
 
-Scale = Literal["none", "standard", "whiten", "discriminant"]
+Scale = Literal["none", "standard", "noise", "whiten", "discriminant"]
 
 WHITENING_FLOOR = 1e-4  # of a feature's variance: fainter axes are not blown up to full size
+NOISE_FLOOR = 1e-3
 MAIN_AXES = 8  # that a discriminant projection keeps beside the discriminants
 MAIN_AXES_WEIGHT = 0.5
 
 
 def scaling(scale: Scale, features: Floats, classes: Indices) -> Layer | None:
-    """`standard` gives each feature unit variance, `whiten` each principal axis, and `discriminant` keeps few axes."""
+    """`standard` gives each feature the same spread, `noise` the same noise, and `whiten` each principal axis the same
+    spread. `discriminant` keeps only a few axes.
+    """
     if scale == "none":
         return None
     mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
     weights = np.diag(1 / np.where(spread > 1e-7 * np.abs(mean), spread, 1))
     if scale != "standard":
         standard = (features - mean) * weights.diagonal()
-        weights = (whitening(standard) if scale == "whiten" else _discriminants(standard, classes)) @ weights
+        if scale == "noise":
+            weights = weights / _noise(standard)
+        else:
+            weights = (whitening(standard) if scale == "whiten" else _discriminants(standard, classes)) @ weights
     return Layer(weights, -weights @ mean)
 
 
-def whitening(centred: NDArray[Any]) -> Reals:
+def whitening(centred: NDArray[Any], floor: float = WHITENING_FLOOR) -> Reals:
     """Rows are the principal axes over their spreads, the widest first."""
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    floor = WHITENING_FLOOR * (variances.mean() or 1)
+    floor *= variances.mean() or 1
     return np.asarray((axes / np.sqrt(np.abs(variances) + floor)).T[::-1], np.float64)
+
+
+def _noise(standard: Reals) -> Reals:
+    """The spread of each feature that the others do not explain."""
+    correlations = standard.T @ standard / len(standard) + NOISE_FLOOR * np.eye(standard.shape[1])
+    return np.asarray(np.linalg.inv(correlations).diagonal() ** -0.5)
 
 
 def _discriminants(standard: Reals, classes: Indices) -> Reals:
     """Fisher's axes, and the widest ones within the classes, where a curved boundary may lie."""
     means = np.array([standard[classes == kind].mean(axis=0) for kind in range(classes.max() + 1)])
-    within = whitening(standard - means[classes])
+    doubt = 4 * (standard.shape[1] / len(standard)) ** 2  # few pixels for so many features make narrow axes up
+    within = whitening(standard - means[classes], max(doubt, WHITENING_FLOOR))
     _, _, axes = np.linalg.svd((means - means.mean(axis=0)) @ within.T, full_matrices=False)
     return np.vstack([axes[: len(means) - 1] @ within, MAIN_AXES_WEIGHT * within[:MAIN_AXES]])
 

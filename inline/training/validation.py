@@ -62,11 +62,13 @@ def tuned(design: Design, lesson: Lesson, seed: int, progress: Progress = SILENT
     if not open_keys:
         return design
     judge = _Judge(design, lesson, seed + 1)
-    for key in progress.over(open_keys * sweeps if judge.tests else []):
-        for value in design.table[key].tried:
-            rival = replace(design, parameters={**design.parameters, key: value})
-            if judge.merit(rival) > judge.merit(design) + LEAST_GAIN:
-                design = rival
+    starts = design.starts()
+    for key in progress.over([None, *open_keys * sweeps] if judge.tests else []):
+        values = design.table[key].tried if key else ()
+        rivals = [replace(design, parameters={**design.parameters, str(key): value}) for value in values] or starts
+        best = max(rivals, key=judge.merit, default=design)
+        if judge.merit(best) > judge.merit(design) + LEAST_GAIN:
+            design = best
     return design
 
 
