@@ -4,7 +4,7 @@ import numpy as np
 
 from inline.models import forms
 from inline.models.model import Model
-from inline.models.novelty import fit_novelty
+from inline.models.novelty_fitting import fit_novelty
 from inline.spectra.layers import Layer
 from inline.spectra.preprocessing import Preprocessing
 from tests.twins import pictures
