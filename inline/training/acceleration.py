@@ -75,7 +75,12 @@ class _Trial:
         self.exact, self.options = exact, options
         self.stopwatch = Stopwatch(material, options.samples, exact.preprocessing.bands)
         self.no_label = len(exact.class_names)
-        truth = np.concatenate([labelled.classes, np.full(len(unlabelled.classes), self.no_label)])
+        truth = np.concatenate(
+            [
+                np.where(material.in_seam, self.no_label, labelled.classes),
+                np.full(len(unlabelled.classes), self.no_label),
+            ]
+        )
         rng = np.random.default_rng(options.seed)
         rows = np.flatnonzero(rng.random(len(truth)) * len(truth) < MOST_PIXELS)
         spectra, truth = np.vstack([labelled.features, unlabelled.features])[rows], truth[rows]

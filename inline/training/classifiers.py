@@ -25,6 +25,7 @@ Count = Annotated[int, Meta(ge=1, le=1000)]
 Hidden = Annotated[str, Meta(pattern=r"^[1-9]\d{0,2}(x[1-9]\d{0,2}){0,3}$")]
 
 THESIS_PER_CLASS = 500
+MOST_LOOKED_AT, MISTAKES_ONE_IN, SECOND_LOOKS = 200_000, 5, 2
 USUAL_ENSEMBLE = "lda+knn+mlp"
 
 
@@ -100,6 +101,7 @@ class Design:
     parameters: Parameters
     members: tuple["Design", ...] = ()
     per_class: int | None = None
+    second_looks: int = 0
 
     @property
     def table(self) -> dict[str, Parameter]:
@@ -131,11 +133,22 @@ class Design:
         return form
 
     def _fit_alone(self, lesson: Lesson, seed: int) -> Form:
-        parameters, sample = self.settled(), lesson.at_most(self.per_class, seed)
-        layer = scaling(parameters.get("scale", "none"), sample.features, sample.classes)
-        return behind(
-            layer, CLASSIFIERS[self.name].fit(through(layer, sample.features), sample.classes, parameters, seed)
-        )
+        """A small sample has few of the pixels that lie near a boundary, so a second look adds those that go wrong."""
+        form, rng = self._fit_all(lesson.at_most(self.per_class, seed), seed), np.random.default_rng(seed)
+        rows = lesson.rows(self.per_class, seed) if self.second_looks else np.arange(len(lesson.classes))
+        for _ in range(self.second_looks):
+            others = rng.permutation(np.delete(np.arange(len(lesson.classes)), rows))[:MOST_LOOKED_AT]
+            wrong = others[predict(form, lesson.features[others]) != lesson.classes[others]]
+            if not len(wrong):
+                break
+            rows = np.concatenate([rows, wrong[: len(rows) // MISTAKES_ONE_IN]])
+            form = self._fit_all(lesson.take(rows), seed)
+        return form
+
+    def _fit_all(self, lesson: Lesson, seed: int) -> Form:
+        parameters, fit = self.settled(), CLASSIFIERS[self.name].fit
+        layer = scaling(parameters.get("scale", "none"), lesson.features, lesson.classes)
+        return behind(layer, fit(through(layer, lesson.features), lesson.classes, parameters, seed))
 
     def _fit_ensemble(self, lesson: Lesson, seed: int) -> Form:
         forms, rule = tuple(member.fit(lesson, seed) for member in self.members), self.settled()["rule"]
@@ -170,10 +183,10 @@ def design_for(classifier: str, parameters: Parameters, per_class: int | None, c
     if len(set(names)) < len(names):
         raise InputError(f"the ensemble {classifier} has a member twice")
     if len(names) == 1:
-        usual = CLASSIFIERS[names[0]].per_class
-        if names[0] == "svc":
-            usual = min(THESIS_PER_CLASS, fitters.MOST_EXPONENTIAL_ROWS // class_count)
-        return _with_given(Design(names[0], {}, (), per_class or usual), parameters)
+        usual, looks = CLASSIFIERS[names[0]].per_class, 0
+        if names[0] == "svc" and not per_class:
+            usual, looks = min(THESIS_PER_CLASS, fitters.MOST_EXPONENTIAL_ROWS // 2 // class_count), SECOND_LOOKS
+        return _with_given(Design(names[0], {}, (), per_class or usual, looks), parameters)
     shared, members = dict(parameters), []
     for name in names:
         own = {key.removeprefix(f"{name}."): shared.pop(key) for key in parameters if key.startswith(f"{name}.")}
@@ -196,7 +209,7 @@ def _with_given(design: Design, parameters: Parameters) -> Design:
     for key, kernel in (("p", "exponential"), ("degree", "polynomial"), ("gamma", "gaussian")):
         if key in given:
             given.setdefault("kernel", kernel)
-    checked = Design(design.name, given, design.members, design.per_class)
+    checked = replace(design, parameters=given)
     if idle := set(given) - set(checked.settled()):
         raise InputError(f"{design.name}'s {idle.pop()} has no effect with the other parameters given")
     return checked

@@ -20,6 +20,7 @@ from inline.training.folds import Indices
 from inline.training.lessons import Lesson, in_proportion
 from inline.training.options import TrainingOptions
 from inline.training.progress import SILENT, Progress
+from inline.training.seams import fill_seams
 
 Example = tuple[Scan, Labels]
 Mask = NDArray[np.bool_]
@@ -38,6 +39,7 @@ class Material:
     classes: Classes
     labelled: Lesson  # its features are reflectance
     places: Indices  # of the labelled pixels in their captures: line × samples + sample
+    in_seam: Mask  # of those, the ones whose class is inferred, and which are therefore not scored
     unlabelled: Lesson  # other product pixels, as one class, in the share that they have in the captures
     remarks: list[str]
     wavelengths_nm: tuple[float, ...] | None
@@ -62,8 +64,8 @@ def gather(
     shares = in_proportion(sizes, most, LEAST_SAMPLED) / sizes
     rng, parts = np.random.default_rng(options.seed), []
     for (scan, labels), lookup in progress.over(lookups):
-        parts.append(_pixels(scan, labels, lookup, shares, MOST_UNLABELLED // len(examples) + 1, rng))
-    spectra, found, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
+        parts.append(_pixels(scan, labels, lookup, shares, MOST_UNLABELLED // len(examples) + 1, options.seams, rng))
+    spectra, found, inferred, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
     captures = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
     parts.clear()
     groups = {"capture": captures} | {unit: captures << 32 | of for unit, of in zip(REGIONS, regions, strict=True)}
@@ -79,7 +81,16 @@ def gather(
     )
     nm = examples[0][0].capture.wavelengths_nm
     wavelengths_nm = None if nm is None else tuple(nm.tolist())
-    return Material(examples, classes, labelled, places[found != UNUSED], unlabelled, remarks, wavelengths_nm)
+    return Material(
+        examples,
+        classes,
+        labelled,
+        places[found != UNUSED],
+        inferred[found != UNUSED],
+        unlabelled,
+        remarks,
+        wavelengths_nm,
+    )
 
 
 def _check_alike(examples: Sequence[Example]) -> None:
@@ -101,12 +112,21 @@ def _check_alike(examples: Sequence[Example]) -> None:
 
 
 def _pixels(
-    scan: Scan, labels: Labels, lookup: NDArray[np.int16], shares: NDArray[Any], spare: int, rng: np.random.Generator
+    scan: Scan,
+    labels: Labels,
+    lookup: NDArray[np.int16],
+    shares: NDArray[Any],
+    spare: int,
+    seams: bool,
+    rng: np.random.Generator,
 ) -> tuple[NDArray[Any], ...]:
-    """Spectrum, class, place, piece and blocks of the pixels that are taken from one capture."""
+    """Of each pixel taken from a capture: its spectrum, class, whether that is inferred, its place, piece and blocks."""
     product, glare = _product_and_glare(scan)
     painted = labels.numbers > 0
     found = np.where((painted | product) & ~glare, lookup[labels.numbers], UNUSED)
+    labelled = found != UNUSED
+    if seams and scan.belt is not None:
+        fill_seams(scan, found, ndimage.minimum_filter(product, 3) & ~(glare | painted | labelled), rng)
     taken = found != UNUSED
     if shares.min() < 1:
         taken &= rng.random(found.shape, np.float32) < shares.astype(np.float32)[found]
@@ -117,7 +137,7 @@ def _pixels(
     pieces = ndimage.label(product | painted, np.ones((3, 3)))[0].ravel()[places]
     sides = (max(2, math.ceil(math.sqrt(found.size / count))) for count in BLOCKS)
     blocks = (lines // side * (scan.capture.samples // side + 1) + samples // side for side in sides)
-    return scan.pixels(taken), found.ravel()[places], places, pieces, *blocks
+    return scan.pixels(taken), found.ravel()[places], ~labelled.ravel()[places], places, pieces, *blocks
 
 
 def _product_and_glare(scan: Scan) -> tuple[Mask, Mask]:

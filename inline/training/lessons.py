@@ -33,6 +33,9 @@ class Lesson:
             return self
         return self.take(sample_rows(self.classes, per_class, seed))
 
+    def rows(self, per_class: int | Indices | None, seed: int) -> Indices:
+        return sample_rows(self.classes, len(self.classes) if per_class is None else per_class, seed)
+
     def folds(self, count: int, seed: int) -> Folds:
         return make_folds(self.classes, self.groups, count, seed)
 

@@ -23,6 +23,7 @@ class TrainingOptions:
 
     names: Mapping[str, str] = field(default_factory=dict)  # by label number, name or colour
     ignore: tuple[str, ...] = ()
+    seams: bool = True  # also learn from the unlabelled pixels that lie between two classes
 
     lines_per_s: float | None = None
     samples: int | None = None  # in a line at that rate; the captures' own by default

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from inline.errors import InputError
 from inline.models.forms import Linear
 from inline.models.model import Model
-from inline.models.novelty import fit_novelty
+from inline.models.novelty_fitting import fit_novelty
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.acceleration import accelerate, as_table, can_tabulate, is_eight_bit
 from inline.training.bands import choose_bands
@@ -79,6 +79,7 @@ def fit_exact(
     remarks = list(material.remarks)
     if options.folds and any((folds := lesson.folds(options.folds, seed)).units):
         held_out = held_out_labels(design, lesson, folds, seed, progress.part("validating", 0.5, 0.85))
+        held_out[material.in_seam] = NOT_TESTED
         tested = held_out != NOT_TESTED
         confusion = confusion_of(lesson.classes[tested], held_out[tested], len(names))
         validation = summarise(confusion, names, numbers, folds.units, len(folds.splits()))

@@ -45,6 +45,8 @@ def held_out_labels(design: Design, lesson: Lesson, folds: Folds, seed: int, pro
     """Each pixel's class according to a model that never saw its fold."""
     given = np.full(len(lesson.classes), NOT_TESTED)
     most = design.per_class or in_proportion(lesson.sizes, FOLD_ROWS, LEAST_PER_CLASS)
+    if design.second_looks:
+        most = in_proportion(lesson.sizes, 2 * FOLD_ROWS, design.per_class or 0)
     for taught, tested in progress.over(folds.splits()):
         given[tested] = _Pupil.of(lesson, taught, most, seed).answers(design, lesson.features[tested], seed)
     return given
