@@ -1,7 +1,7 @@
 """`inline ctl LINE ACTION`: each action is one request on the line's control socket."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Context, Option
@@ -45,7 +45,7 @@ def show(result: Any, as_json: bool, text: str) -> None:
 def _change_state(context: Context, action: str, as_json: bool) -> None:
     from inline.cli.status import describe_notice
 
-    result = request(context, action)
+    result = request(context, action, SLOW_S)
     if action == "start" and result["state"] == "fault":
         causes = "\n".join(map(describe_notice, result["faults"]))
         raise InputError(f"the line cannot sort yet:\n{causes}")
@@ -85,6 +85,23 @@ def recipe(
     """Change recipe and models while sorting. A bad one is refused whole."""
     result = request(context, "recipe", SLOW_S, path=file and str(file.absolute()))
     show(result, as_json, f"Recipe: {result['recipe']['name']}")
+
+
+@ctl.command()
+def reference(
+    context: Context,
+    kind: Annotated[Literal["dark", "white", "belt"], Argument(help="In this order, on a new line.")],
+    camera: Annotated[str | None, Option(help="Without one, each in turn.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take a reference: with the shutter closed or the lens capped, of the white tile, or of empty belt."""
+    result = request(context, "reference", SLOW_S, kind=kind, camera=camera)
+    told = (
+        f"{name}: the {kind} reference is stored, "
+        + (f"and in use. {one['dead_cells']} dead cells are masked." if one["in_use"] else f"but {one['why_not']}")
+        for name, one in result.items()
+    )
+    show(result, as_json, "\n".join(told))
 
 
 @ctl.command()

@@ -21,11 +21,13 @@ class Product(StrEnum):
 
 
 ProductOption = Annotated[Product, Option(help="What lies on the simulated belt.")]
+ClassifierOption = Annotated[str, Option(help="Any of `inline train`'s. It is accelerated if the line needs that.")]
 
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write. Nothing there is replaced.")],
     product: ProductOption = Product.FRIES,
+    classifier: ClassifierOption = "svc",
 ) -> None:
     """Write a line file, a recipe, a model and references that run as they are, on the simulator."""
     import shlex
@@ -34,7 +36,7 @@ def init(
     from inline.simulation.starter import write_starter
 
     remarks.print("Teaching a model on the simulated belt. The first time also compiles the kernels.")
-    write_starter(folder, product)
+    write_starter(folder, product, classifier=classifier)
     line = shlex.quote(str(folder / "line.toml"))
     console.print(
         f"Wrote {line}, with its recipe, model and references. Next:\n  inline check {line}\n  inline run {line}"
@@ -43,6 +45,7 @@ def init(
 
 def demo(
     product: ProductOption = Product.FRIES,
+    classifier: ClassifierOption = "svc",
     seconds: Annotated[float, Option(help="Of product on the belt.")] = 15.0,
     seed: Annotated[int | None, Option(min=0, help="The same seed lays the same belt.  [default: 1]")] = None,
     line: Annotated[Path | None, Option(help="Score this simulated line, such as one from `inline init`.")] = None,
@@ -74,7 +77,7 @@ def demo(
             remarks.print(
                 "Teaching a model on another belt. The first time also compiles the kernels, for a minute or so."
             )
-        file = LineFile.read(line) if line else write_starter(Path(folder), product, seed)
+        file = LineFile.read(line) if line else write_starter(Path(folder), product, seed, classifier)
         trial = _run(file, seconds, virtual)
         print_json(summary_of(trial, virtual)) if as_json else print_score(trial, virtual)
         if picture or not as_json:

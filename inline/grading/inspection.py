@@ -10,13 +10,15 @@ from inline.grading.measuring import GAUGE, measure
 from inline.grading.pieces import Records
 from inline.grading.recipe import Recipe
 from inline.grading.verdicts import FOREIGN, Piece, Spots
-from inline.labels import GLARE, RESERVED_NAMES
+from inline.labels import BELT, GLARE, RESERVED_NAMES
+
+RIM = "rim"
 
 
 class Inspection:
     def __init__(self, recipe: Recipe, cameras: Sequence[Geometry], class_names: Sequence[Sequence[str]]):
         self.recipe = recipe
-        self._names = [(*RESERVED_NAMES, *names) for names in class_names]
+        self._names = [(RIM, *RESERVED_NAMES[1:], *names) for names in class_names]
         limits = [limit for grade in recipe.grades for limit in grade.defects]
         self._check_classes({name for limit in limits for name in limit.classes})
 
@@ -26,19 +28,10 @@ class Inspection:
             for group, classes in enumerate(self._group_classes):
                 self._groups[camera, group, : len(names)] = [name in classes for name in names]
 
-        reach_mm = recipe.clean_up_mm / 2
-        self._gauges = np.array(
-            [
-                (c.across_mm, c.mm_per_pixel, recipe.rim_pixels, reach_mm // c.mm_per_line, reach_mm // c.mm_per_pixel)
-                for c in cameras
-            ],
-            GAUGE,
-        )
-        # A piece that is all rim shows nothing of itself, except to a camera that has no model to show it to.
-        self._thinnest_mm = [
-            2 * recipe.rim_pixels * camera.mm_per_pixel if names else 0.0
-            for camera, names in zip(cameras, class_names, strict=True)
-        ]
+        self._gauges = np.zeros(len(cameras), GAUGE)
+        for camera, (place, taught) in enumerate(zip(cameras, class_names, strict=True)):
+            reach = (recipe.clean_up_mm / 2 // size_mm for size_mm in (place.mm_per_line, place.mm_per_pixel))
+            self._gauges[camera] = place.across_mm, place.mm_per_pixel, recipe.rim_pixels if taught else 0, *reach
 
     def _check_classes(self, named: set[str]) -> None:
         known = dict.fromkeys(name for names in self._names for name in names[1:])
@@ -51,16 +44,17 @@ class Inspection:
     def piece(self, number: int, patches: Records, former: bool) -> tuple[Piece, float]:
         """The piece, and where its tail is. Of what several cameras show, the worst counts."""
         shape, areas, spots = measure(patches, self._gauges, self._groups, former)
-        area_mm2, along_mm, across_mm, length_mm, width_mm, angle_deg, tail_mm, camera = shape.round(3).tolist()
+        area_mm2, along_mm, across_mm, length_mm, width_mm, angle_deg, tail_mm = shape.round(3).tolist()
 
         classes_mm2: dict[str, float] = {}
-        readable_share = float(width_mm > self._thinnest_mm[int(camera)])
+        readable_shares = []
         for names, by_code in zip(self._names, areas.round(3).tolist(), strict=True):
             for name, area in zip(names, by_code, strict=False):
                 if area > classes_mm2.get(name, 0):
                     classes_mm2[name] = area
-            if by_code[GLARE]:
-                readable_share = min(readable_share, round(1 - by_code[GLARE] / sum(by_code), 3))
+            if inner_mm2 := sum(by_code[BELT + 1 :]):
+                readable_shares.append(round(1 - by_code[GLARE] / inner_mm2, 3))
+        readable_share = min(readable_shares, default=0.0)  # a piece that is all rim shows nothing of itself
 
         worst = (spots[0] if len(spots) == 1 else spots.max(axis=0)).round(3).tolist()
         found = [Spots(classes, *sizes) for classes, sizes in zip(self._group_classes, worst, strict=True) if sizes[0]]

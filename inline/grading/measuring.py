@@ -17,7 +17,7 @@ GAUGE = np.dtype(
     align=True,
 )
 # Columns of a piece's shape and of a group's spots.
-AREA, ALONG, ACROSS, LENGTH, WIDTH, ANGLE, TAIL, CAMERA = range(8)
+AREA, ALONG, ACROSS, LENGTH, WIDTH, ANGLE, TAIL = range(7)
 TOTAL, LARGEST, LONGEST = range(3)
 
 Floats = NDArray[np.float64]
@@ -30,27 +30,30 @@ def measure(
     """Returns the shape, the area of each camera × code, and the spots of each camera × group.
 
     groups[camera, group, code] says which labels make up a group. The shape is that in the camera that sees most.
+    The rim's area stands at the belt's code, since it is partly belt.
     """
     cameras, group_count, codes = groups.shape
-    areas = np.zeros((cameras, codes))
-    tail_mm = -np.inf
-    for patch in patches:
-        width_mm = (patch.stop - patch.start) * gauges[patch.camera].mm_per_pixel
-        areas[patch.camera, patch.former if former else patch.label] += width_mm * (patch.to_mm - patch.from_mm)
-        tail_mm = max(tail_mm, patch.to_mm)
-
-    shape, spots = np.zeros(CAMERA + 1), np.zeros((cameras, group_count, LONGEST + 1))
+    shape, areas = np.zeros(TAIL + 1), np.zeros((cameras, codes))
+    spots = np.zeros((cameras, group_count, LONGEST + 1))
     for camera in range(cameras):
-        area_mm2, wanted = 0.0, False
-        for code in range(codes):
-            area_mm2 += areas[camera, code]
-            for group in range(group_count):
-                wanted |= groups[camera, group, code] and areas[camera, code] > 0
-        if area_mm2 > shape[AREA]:
-            _outline(patches, camera, gauges[camera], shape)
-        if wanted:
-            _find_spots(patches, camera, gauges[camera], groups[camera], former, spots[camera])
-    shape[TAIL] = tail_mm
+        gauge = gauges[camera]
+        margin = max(1, gauge.rim, gauge.clean_up_rows, gauge.clean_up_samples)
+        image, rows_mm, first_row, first_column = paint(patches, camera, margin, former)
+        image = _without_rim(image, gauge.rim)
+        for patch in patches:
+            if patch.camera == camera:
+                start, stop = patch.start - first_column, patch.stop - first_column
+                inside = np.count_nonzero(image[patch.row - first_row, start:stop])
+                pixel_mm2 = gauge.mm_per_pixel * (patch.to_mm - patch.from_mm)
+                areas[camera, patch.former if former else patch.label] += inside * pixel_mm2
+                areas[camera, BELT] += (stop - start - inside) * pixel_mm2
+        if areas[camera].sum() > shape[AREA]:
+            _outline(patches, camera, gauge, shape)
+        for group in range(group_count):
+            members = groups[camera, group]
+            if (members * areas[camera]).any():
+                _measure_spots(_evidence(image, members, gauge), rows_mm, gauge.mm_per_pixel, spots[camera, group])
+    shape[TAIL] = patches["to_mm"].max()
     return shape, areas, spots
 
 
@@ -91,19 +94,19 @@ def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
         angle -= math.copysign(math.pi / 2, angle)
     shape[AREA], shape[ALONG], shape[ACROSS] = area, origin_mm + mean_x, gauge.across_mm + mean_y
     shape[LENGTH], shape[WIDTH] = max(high_u - low_u, high_v - low_v), min(high_u - low_u, high_v - low_v)
-    shape[ANGLE], shape[CAMERA] = math.degrees(angle), camera
+    shape[ANGLE] = math.degrees(angle)
 
 
 @kernel
 def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[NDArray[np.uint8], Floats, int, int]:
     """One camera's labels of a piece with belt all round, each row's from and to, and the first row and column."""
-    first_row = first_column = np.iinfo(np.int64).max
+    first_row = first_column = 1 << 62
     last_row = last_column = 0
     for patch in patches:
         if patch.camera == camera:
             first_row, last_row = min(first_row, patch.row - margin), max(last_row, patch.row + 1 + margin)
             first_column, last_column = min(first_column, patch.start - margin), max(last_column, patch.stop + margin)
-    image = np.zeros((last_row - first_row, last_column - first_column), np.uint8)
+    image = np.zeros((max(0, last_row - first_row), max(0, last_column - first_column)), np.uint8)
     rows_mm = np.zeros((len(image), 2))
     for patch in patches:
         if patch.camera == camera:
@@ -114,49 +117,44 @@ def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[NDA
 
 
 @kernel
-def _counts(image: NDArray[np.uint8], row: int, column: int, gauge: Any, members: NDArray[np.bool_]) -> bool:
-    for near_row in range(row - gauge.rim, row + gauge.rim + 1):
-        for near_column in range(column - gauge.rim, column + gauge.rim + 1):
-            if image[near_row, near_column] == BELT:
-                return False
-    lead = 0
-    for near_row in range(row - gauge.clean_up_rows, row + gauge.clean_up_rows + 1):
-        for near_column in range(column - gauge.clean_up_samples, column + gauge.clean_up_samples + 1):
-            code = image[near_row, near_column]
-            if code != BELT:
-                lead += 1 if members[code] else -1
-    return lead > 0
+def _without_rim(image: NDArray[np.uint8], rim: int) -> NDArray[np.uint8]:
+    """The image has at least `rim` pixels of belt all round, so its rows can be taken end to end."""
+    inner, width = image.copy(), image.shape[1]
+    after = inner.ravel()
+    for stride in (1, width):
+        for _ in range(rim):
+            before = after.copy()
+            behind, ahead, middle = before[: -2 * stride], before[2 * stride :], after[stride:-stride]
+            for pixel in range(len(middle)):
+                middle[pixel] = middle[pixel] if min(behind[pixel], ahead[pixel]) != BELT else BELT
+    return inner
 
 
 @kernel
-def _find_spots(
-    patches: Records, camera: int, gauge: Any, groups: NDArray[np.bool_], former: bool, spots: Floats
-) -> None:
-    margin = max(1, gauge.rim, gauge.clean_up_rows, gauge.clean_up_samples)
-    image, rows_mm, first_row, first_column = paint(patches, camera, margin, former)
-    waiting = np.zeros(image.shape, np.bool_)
-    pixels = 0
-    for patch in patches:
-        pixels += patch.stop - patch.start
-    seeds, spot = np.empty((pixels, 2), np.int64), np.empty((pixels, 2), np.int64)
+def _evidence(image: NDArray[np.uint8], members: NDArray[np.bool_], gauge: Any) -> NDArray[np.bool_]:
+    """A group's pixels, less those that are the minority of the product around them."""
+    found = np.zeros(image.shape, np.bool_)
+    for row in range(len(image)):
+        for column in range(image.shape[1]):
+            if members[image[row, column]]:
+                lead = 0
+                for near_row in range(row - gauge.clean_up_rows, row + gauge.clean_up_rows + 1):
+                    for near in range(column - gauge.clean_up_samples, column + gauge.clean_up_samples + 1):
+                        code = image[near_row, near]
+                        lead += 1 if members[code] else -1 if code != BELT else 0
+                found[row, column] = lead > 0
+    return found
 
-    for group in range(len(groups)):
-        members, seed_count = groups[group], 0
-        for patch in patches:
-            if patch.camera == camera and members[patch.former if former else patch.label]:
-                row = patch.row - first_row
-                for column in range(patch.start - first_column, patch.stop - first_column):
-                    if _counts(image, row, column, gauge, members):
-                        waiting[row, column] = True
-                        seeds[seed_count, 0], seeds[seed_count, 1] = row, column
-                        seed_count += 1
-        for seed in range(seed_count):
-            if waiting[seeds[seed, 0], seeds[seed, 1]]:
-                size = _flood(waiting, seeds[seed, 0], seeds[seed, 1], spot)
-                area_mm2, length_mm = _spot_size(spot[:size], rows_mm, gauge.mm_per_pixel)
-                spots[group, TOTAL] += area_mm2
-                spots[group, LARGEST] = max(spots[group, LARGEST], area_mm2)
-                spots[group, LONGEST] = max(spots[group, LONGEST], length_mm)
+
+@kernel
+def _measure_spots(waiting: NDArray[np.bool_], rows_mm: Floats, pixel_mm: float, sizes: Floats) -> None:
+    spot = np.empty((np.count_nonzero(waiting), 2), np.int64)
+    for row in range(len(waiting)):
+        for column in range(waiting.shape[1]):
+            if waiting[row, column]:
+                area_mm2, length_mm = _spot_size(spot[: _flood(waiting, row, column, spot)], rows_mm, pixel_mm)
+                sizes[TOTAL] += area_mm2
+                sizes[LARGEST], sizes[LONGEST] = max(sizes[LARGEST], area_mm2), max(sizes[LONGEST], length_mm)
 
 
 @kernel

@@ -15,6 +15,7 @@ FILE = "choices.json"
 class Choices(msgspec.Struct):
     version: int = 1
     state: State | None = None
+    washed: bool = False  # and not checked since
     recipe: str | None = None  # from the line's folder
     instead_of: str | None = None  # the line file's recipe at the time: naming another there outweighs the choice
 

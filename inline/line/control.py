@@ -2,7 +2,7 @@
 
 import fcntl
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import zmq
@@ -45,13 +45,18 @@ class UseRecipe(Request, tag="recipe"):
     path: Text | None = None  # from the line's folder; without one, the recipe in use is read again
 
 
+class TakeReference(Request, tag="reference"):
+    kind: Literal["dark", "white", "belt"]
+    camera: Text | None = None  # without one, each in turn
+
+
 class FireValves(Request, tag="fire"):
     valve: Annotated[int, Meta(ge=0, le=255)] | None = None  # without one, each of the outlet's in turn
     outlet: Text | None = None
     on_ms: Annotated[float, Meta(gt=0, le=60_000)] | None = None
 
 
-AnyRequest = GetStatus | StartSorting | StopSorting | Clean | Acknowledge | UseRecipe | FireValves
+AnyRequest = GetStatus | StartSorting | StopSorting | Clean | Acknowledge | UseRecipe | TakeReference | FireValves
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

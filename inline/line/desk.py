@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import Coroutine
 from contextlib import ExitStack
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -28,6 +29,11 @@ TEST_SHOT_MS, SWEEP_EVERY_MS = 20.0, 200.0
 SETTLE_S = 0.15  # for the stages to report on what they were told
 
 
+def _referencing() -> Any:
+    """Imported in the background when it is first needed, since it brings the kernels with it."""
+    return import_module("inline.line.referencing")
+
+
 class Desk:
     def __init__(self, supervisor: Supervisor, resources: ExitStack):
         self._supervisor = supervisor
@@ -35,6 +41,7 @@ class Desk:
         self._socket.maxmsgsize = control.LARGEST_REQUEST_BYTES
         self._socket.bind(resources.enter_context(address_in(supervisor.folder, CONTROL)))
         self._one_change_at_a_time = asyncio.Lock()
+        self._wishes = 0
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def serve(self) -> None:
@@ -84,7 +91,10 @@ class Desk:
             case control.Clean():
                 return await self._want(State.CLEANING)
             case control.StartSorting():
-                return await self._want(State.SORTING)
+                return await self._start()
+            case control.TakeReference():
+                async with self._one_change_at_a_time:
+                    return await self._take_reference(request)
             case control.Acknowledge():
                 return await self._acknowledge()
             case control.UseRecipe():
@@ -93,9 +103,37 @@ class Desk:
             case control.FireValves():
                 return await self._fire(request)
 
+    async def _start(self) -> dict[str, Any]:
+        supervisor, choices = self._supervisor, self._supervisor.inventory.choices
+        if choices.washed:
+            wishes = self._wishes
+            referencing = await supervisor.in_background(_referencing)
+            async with self._one_change_at_a_time:
+                await referencing.require_clean(supervisor)
+            if wishes != self._wishes:
+                raise InputError("someone stopped the line while it was being checked")
+            choices.washed = False
+        return await self._want(State.SORTING)
+
+    async def _take_reference(self, request: control.TakeReference) -> dict[str, Any]:
+        """A line that is sorting stands by meanwhile."""
+        supervisor, cameras = self._supervisor, list(self._supervisor.file.line.cameras)
+        if request.camera not in (None, *cameras):
+            raise InputError(f"the line's cameras are {', '.join(cameras)}")
+        referencing = await supervisor.in_background(_referencing)
+        supervisor.machine.paused = True
+        try:
+            supervisor.arm()
+            chosen = [request.camera] if request.camera else cameras
+            return {camera: await referencing.take_reference(supervisor, camera, request.kind) for camera in chosen}
+        finally:
+            supervisor.machine.paused = False
+
     async def _want(self, state: State) -> dict[str, Any]:
         supervisor = self._supervisor
         supervisor.machine.wanted = supervisor.inventory.choices.state = state
+        supervisor.inventory.choices.washed |= state == State.CLEANING
+        self._wishes += 1
         supervisor.arm(deliberate=state == State.SORTING)
         await self._remember()
         await asyncio.sleep(SETTLE_S)

@@ -86,7 +86,8 @@ def _timing(budget: Budget) -> Finding:
     text = (
         f"{budget.travel_ms:.0f} ms from camera to nozzle at outlet {budget.outlet}: "
         f"{budget.frame_ms:.1f} for the frame, {passage_ms:.0f} for {budget.first_look_mm:.0f} mm of a piece to pass, "
-        f"{budget.software_ms:.0f} for the software, {WIRE_MS:.0f} for the wire and {budget.valve_ms:.1f} for the valves"
+        f"{budget.software_ms:.0f} for the software, {WIRE_MS:.0f} for the wire "
+        f"and {budget.valve_ms:.1f} for the valves"
     )
     figures = {
         "camera_to_nozzle_ms": budget.travel_ms,

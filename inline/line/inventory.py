@@ -89,6 +89,11 @@ class Inventory:
 
     def reference_summary(self) -> dict[str, dict[str, Any]]:
         return {
-            camera: {"digest": one.digest, "exposure_us": one.exposure_us, "dead_cells": one.dead_cells}
+            camera: {
+                "digest": one.digest,
+                "exposure_us": one.exposure_us,
+                "dead_cells": one.dead_cells,
+                "taken": one.taken,
+            }
             for camera, one in self.calibrations.items()
         }

@@ -20,11 +20,14 @@ ARMING = {State.STANDBY: Arming.TEST, State.SORTING: Arming.LIVE, State.CLEANING
 class Machine:
     def __init__(self, wanted: State):
         self.wanted = wanted
+        self.paused = False  # for a reference
         self.faults: dict[Fault, str] = {}  # with their details; alarms too
         self._latched: dict[Fault, str] = {}
 
     @property
     def state(self) -> State:
+        if self.paused and self.wanted == State.SORTING:
+            return State.STANDBY
         stopped = any(fault.consequence != Consequence.ALARM for fault in self.faults)
         return State.FAULT if stopped and self.wanted == State.SORTING else self.wanted
 

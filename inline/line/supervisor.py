@@ -117,7 +117,6 @@ class Supervisor:
         return min(1 + farthest_mm / line.belt.speed_mm_s, LONGEST_DRAIN_S)
 
     def _stop(self) -> None:
-        log.info("Finishing the pieces in flight.")
         self._stopping = True
         for camera in self.crew.of_kind("camera"):
             camera.tell(Stop())
@@ -196,7 +195,7 @@ class Supervisor:
             else:
                 log.info("%s %d has cleared.", notice.consequence, fault.code)
         if state != state_before:
-            log.info("%s is %s.", self.file.line.name, "in fault" if state == State.FAULT else state)
+            log.info("%s is %s.", self.file.line.name, state if state.endswith("ing") else f"in {state}")
         if state != state_before or faults.keys() != before.keys() or now_s >= self._next_status_s:
             self._next_status_s = now_s + STATUS_EVERY_S
             self.telemetry.publish("status", self.status())
@@ -206,8 +205,7 @@ class Supervisor:
         counts, children = self.tally.counts, self.crew.children
         notices = [Notice.of(*entry) for entry in sorted(self.machine.faults.items(), key=lambda entry: entry[0].code)]
         health = {
-            child: StageHealth(child.post.name, child.pid, child.restarts, bool(child.report))
-            for child in children
+            child: StageHealth(child.post.name, child.pid, child.restarts, bool(child.report)) for child in children
         }
         gauges = {child.post.name: child.report.gauges for child in children if child.report and child.report.gauges}
         return Status(

@@ -35,9 +35,9 @@ class VirtualLine:
         self.stages: dict[str, Stage] = {}
         self._receivers: dict[str, list[str]] = {}
         for post in posts_of(file.line):
-            devices: list[object] = {"camera": [cameras[post.camera]], "reject": [banks]}.get(post.kind.name, [])
+            devices: dict[str, list[object]] = {"camera": [cameras[post.camera]], "reject": [banks]}
             stage = self.stages[post.name] = resolve_name(post.kind.maker)(
-                context_for(file, post, memory, clock), *devices
+                context_for(file, post, memory, clock), *devices.get(post.kind.name, [])
             )
             stage.start_with(bundles, [Commit.of(bundle) for bundle in bundles])
             self._receivers[post.name] = [receiver.name for receiver in receivers_of(file.line, post)]

@@ -38,6 +38,7 @@ class Calibration(Struct, tag=True, array_like=True):
     digest: str = ""
     exposure_us: float | None = None
     dead_cells: int = 0
+    taken: dict[str, str] = {}  # the UTC time of each kind of reference
 
 
 Bundle = Setup | Calibration

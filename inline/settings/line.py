@@ -20,6 +20,7 @@ from inline.simulation.devices import SIMULATED_PORT, SimulatedCameraSettings, S
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 Millimetres = Annotated[float, Field(ge=-100_000, le=100_000, strict=True)]
+ReferenceKind = Literal["dark", "white", "belt"]
 Column = Annotated[int, Field(ge=0, strict=True)]
 Device = Annotated[
     ImSpectorSettings | PrismSettings | ReplaySettings | SimulatedCameraSettings, Field(discriminator="kind")
@@ -163,7 +164,7 @@ class LineFile(NamedTuple):
     def parse(cls, path: Path, text: str) -> "LineFile":
         return cls(path, text, parse_settings(text, Line, path))
 
-    def reference_path(self, camera: str, kind: Literal["dark", "white", "belt"]) -> Path:
+    def reference_path(self, camera: str, kind: ReferenceKind) -> Path:
         given: Path | None = getattr(self.line.cameras[camera], kind)
         return given or self.path.parent / "references" / camera / f"{kind}.hdr"
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import get_args
 
 from inline.errors import InputError
-from inline.files.captures import open_capture
 from inline.files.settings import did_you_mean, parse_settings
 from inline.files.text import read_text
 from inline.grading.inspection import Inspection
@@ -13,10 +13,9 @@ from inline.grading.readers import reader_of
 from inline.grading.recipe import Recipe
 from inline.models.model import Model
 from inline.settings.bundles import Calibration, Setup, digest_of
-from inline.settings.line import Line, LineFile
+from inline.settings.line import Line, LineFile, ReferenceKind
+from inline.settings.reference_files import TAKEN, belt_of, open_reference, references_of
 from inline.settings.replay import ReplaySettings
-from inline.spectra.background import Belt
-from inline.spectra.references import References, mean_line, require_same_exposure
 from inline.spectra.scans import open_scan
 
 
@@ -53,40 +52,17 @@ def load_setup(line: Line, recipe_path: Path, number: int) -> Setup:
 
 
 def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
-    mount = file.line.cameras[camera]
+    mount, taken = file.line.cameras[camera], dict[str, str]()
     with naming(f"{file.path}: cameras.{camera}"):
         if isinstance(mount.device, ReplaySettings):
             scan = open_scan(mount.device.capture, mount.dark, mount.white, "none" if mount.belt else "border")
             references = scan.references
-            belt = scan.belt or Belt.of_capture(open_capture(file.reference_path(camera, "belt")), references)
+            belt = scan.belt or belt_of(open_reference(file, camera, "belt"), references)
         else:
-            references, belt = _stored_references(file, camera)
-    stored = references.to_bytes(), belt.to_bytes()
-    index = list(file.line.cameras).index(camera)
-    return Calibration(
-        number, index, *stored, digest_of(b"".join(stored)), references.exposure_us, references.dead_cells
-    )
-
-
-def _stored_references(file: LineFile, camera: str) -> tuple[References, Belt]:
-    mount, captures = file.line.cameras[camera], []
-    form = mount.format
-    for kind in ("dark", "white", "belt"):
-        path = file.reference_path(camera, kind)
-        if not path.exists():
-            raise InputError(
-                f"the {kind} reference {path} is missing. To take it, start with `inline run --standby`, "
-                f"then `inline ctl LINE reference {kind}`."
-            )
-        captures.append(capture := open_capture(path))
-        if (capture.samples, capture.bands) != (form.samples, form.bands):
-            raise InputError(
-                f"the {kind} reference {path} is {capture.samples} samples × {capture.bands} bands, "
-                f"but the camera gives {form.samples} samples × {form.bands} bands"
-            )
-        exposure_us = mount.device.exposure_us or captures[0].exposure_us
-        require_same_exposure(f"the {kind} reference {path}", capture.exposure_us, exposure_us)
-    dark, white, belt = captures
-    rows = form.rows if form.area else 1
-    references = References.of(mean_line(dark, rows), mean_line(white, rows), form.full_scale, white.exposure_us)
-    return references, Belt.of_capture(belt, references)
+            captures = {kind: open_reference(file, camera, kind) for kind in get_args(ReferenceKind)}
+            references = references_of(file, camera, captures["dark"], captures["white"])
+            belt = belt_of(captures["belt"], references)
+            taken = {kind: capture.fields[TAKEN] for kind, capture in captures.items() if TAKEN in capture.fields}
+    stored, index = (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
+    facts = references.exposure_us, references.dead_cells, taken
+    return Calibration(number, index, *stored, digest_of(b"".join(stored)), *facts)

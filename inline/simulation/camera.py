@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from inline.simulation.devices import SimulatedCameraSettings
 from inline.simulation.optics import Optics
 from inline.simulation.rendering import Renderer
 from inline.simulation.scene import Scene
-from inline.simulation.world import World
+from inline.simulation.world import IN_VIEW, NOT_FED_MM, World
 
+WHITE_FRAMES = 37
 BUFFERED_S = 0.5  # frames that wait longer for the host are lost
 
 
@@ -45,6 +47,7 @@ class SimulatedCamera:
         self._renderer = Renderer(Scene(scene), optics_of(settings))
         self.exposure_us: float | None = settings.exposure_us
         self._closed = False
+        self._white = lru_cache(2)(lambda lamp: self._renderer.white(WHITE_FRAMES * settings.rows, lamp))
         self._last: NDArray[Any] = self._renderer.lines(np.zeros(settings.rows))
         self._loop: NDArray[Any] | None = None
         self._line_mm = self._full_speed_mm_s / settings.rate_hz
@@ -100,13 +103,25 @@ class SimulatedCamera:
         state, rows = self._world.state, self._settings.rows
         if state["camera_frozen"][self._camera]:
             lines.reshape(-1, *self._last.shape)[:] = self._last
+        elif IN_VIEW[state["in_view"]] == "white" and not self._closed:
+            for first in range(0, len(lines), rows):
+                frame = (first_line + first) // rows % WHITE_FRAMES
+                lines[first : first + rows] = self._white(float(state["lamp"]))[frame * rows : (frame + 1) * rows]
         elif self._loop is not None:
             for index, line in enumerate(lines):
                 line[:] = self._loop[(first_line + index) % len(self._loop)]
         else:
+            along_mm = along_mm - NOT_FED_MM if state["in_view"] else along_mm
             self._renderer.render(along_mm, lines, first_line, 0.0 if self._closed else float(state["lamp"]))
+            if state["wet_mm"][1]:
+                self._blur(lines, *state["wet_mm"].tolist())
             if first_line // rows % 64 == 0:
                 self._last[:] = lines[:rows]
+
+    def _blur(self, lines: NDArray[Any], *edges_mm: float) -> None:
+        """Water scatters the lamp's light into the lens, and hides most of what is behind it."""
+        first, stop = (max(0, round((mm - self._settings.across_mm) / self._settings.mm_per_pixel)) for mm in edges_mm)
+        lines[..., first:stop] = 0.3 * lines[..., first:stop] + 0.3 * self._white(1.0)[0, :, first:stop]
 
     def shutter(self, closed: bool) -> bool:
         self._closed = closed

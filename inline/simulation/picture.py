@@ -43,9 +43,7 @@ def draw(trial: Trial, path: Path) -> None:
     calibration, form = inventory.read_calibration(name), mount.format
     capture = capture_of(raw.swapaxes(1, 2), form.wavelengths_nm)
     scan = Scan(capture, References.from_bytes(calibration.references), Belt.from_bytes(calibration.belt))
-    colour = np.concatenate(
-        [pseudo_colour(strip.swapaxes(1, 2), form.wavelengths_nm) for _, strip in scan.reflectance()]
-    )
+    colour = pseudo_colour(scan.calibrator.reflectance(raw).swapaxes(1, 2), form.wavelengths_nm)
     source = inventory.read_setup(inventory.recipe_path()).recipe().models[name]
     reader = reader_of(source, form.wavelengths_nm, form.bands)
     codes = np.zeros(colour.shape[:2], np.uint8)

@@ -11,10 +11,10 @@ from inline.simulation.controller import Inputs, VirtualController
 from inline.simulation.controller_cable import Cable
 from inline.simulation.controller_pty import PtyServer
 from inline.simulation.devices import SIMULATED_PORT, Simulation
-from inline.simulation.world import World
+from inline.simulation.world import IN_VIEW, World
 from inline.stages.base import Context, Stage
 from inline.stages.events import Event
-from inline.stages.messages import Message
+from inline.stages.messages import Command, Expect, Message
 
 FEED_LEAD_MM = 50.0
 SERVE_S = 0.01
@@ -111,9 +111,14 @@ class PlantStage(Stage):
 
     def __init__(self, context: Context):
         super().__init__(context)
-        self._plant = Plant(self.line, World.open(context.file), time.monotonic())
+        self._world = World.open(context.file)
+        self._plant = Plant(self.line, self._world, time.monotonic())
         folder = state_folder(context.file.path)
         self._servers = [PtyServer(cable, folder / f"{name}.port") for name, cable in self._plant.cables.items()]
+
+    def obey(self, command: Command) -> None:
+        if isinstance(command, Expect):
+            self._world.state["in_view"] = IN_VIEW.index(command.kind)
 
     def due_s(self) -> float:
         return -math.inf

@@ -1,33 +1,40 @@
 """`inline init`: a folder that sorts on the simulator as it is, with its references and a model trained there."""
 
+import math
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import tomlkit
-from numpy.typing import NDArray
 
 from inline.errors import InputError
-from inline.files.captures import capture_writer
+from inline.files.captures import capture_of, capture_writer
 from inline.files.labels import Labels, write_labels
 from inline.files.settings import read_settings
 from inline.grading.recipe import Recipe
 from inline.settings.line import LineFile
+from inline.settings.reference_files import write_reference
 from inline.simulation.camera import optics_of
 from inline.simulation.devices import SimulatedCameraSettings
-from inline.simulation.teaching import teaching_set
-from inline.spectra.scans import open_scan
+from inline.simulation.teaching import TeachingSet, teaching_set
+from inline.spectra.background import Belt
+from inline.spectra.calibration import Calibrator
+from inline.spectra.references import References
+from inline.spectra.scans import Scan
 from inline.training.options import TrainingOptions
+from inline.training.train import train
 
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "config"
-TEACHING_PIXELS = 1_000_000
+TEACHING_MM2, TEACHING_VALUES = 2.4e6, 250e6  # of belt, and the most that is held in memory
+SAMPLE_LINES, BELT_LINES = 800, 128
+PIXELS_PER_CLASS = 4000  # equal shares keep the rare defects from being explained away
+HEADROOM = 8  # a model that must be accelerated is made this many times faster than its camera
 
 
-def write_starter(
-    folder: Path, product: str, seed: int | None = None, options: TrainingOptions | None = None
-) -> LineFile:
+def write_starter(folder: Path, product: str, seed: int | None = None, classifier: str = "svc") -> LineFile:
     """Replaces nothing, and leaves nothing behind if it fails."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in (*(path.name for path in (TEMPLATES / product).iterdir()), "references", "teaching"):
@@ -39,7 +46,7 @@ def write_starter(
             document: Any = tomlkit.parse((draft / "line.toml").read_text("utf-8"))
             document["simulation"]["seed"] = seed
             (draft / "line.toml").write_text(tomlkit.dumps(document), "utf-8")
-        teach(LineFile.read(draft), options or TrainingOptions())
+        teach(LineFile.read(draft), classifier)
         if taken := [path.name for path in draft.iterdir() if (folder / path.name).exists()]:
             raise InputError(f"{folder / taken[0]} is there already; choose an empty folder")
         for path in draft.iterdir():
@@ -47,37 +54,51 @@ def write_starter(
     return LineFile.read(folder)
 
 
-def teach(file: LineFile, options: TrainingOptions) -> None:
-    """Writes each simulated camera's references and a labelled recording, and trains its model."""
-    from inline.training.train import train
-
+def teach(file: LineFile, classifier: str) -> None:
+    """Writes each simulated camera's references and a labelled sample, and trains its model."""
     line = file.line
     assert line.simulation
     models = read_settings(line.recipe, Recipe).models
+    belt_settings = line.simulation.model_copy(update={"seed": 0})  # taught on one belt, which no seed sorts
     for name, mount in line.cameras.items():
-        camera = mount.device
+        camera, form = mount.device, mount.format
         assert isinstance(camera, SimulatedCameraSettings)
-        lines = max(1, TEACHING_PIXELS // camera.samples // camera.rows) * camera.rows
-        # The teaching belt is the same for every seed, and is a belt that no seed sorts.
-        taught = teaching_set(line.simulation.model_copy(update={"seed": 0}), optics_of(camera), lines)
-        dark, white, belt = (file.reference_path(name, kind) for kind in ("dark", "white", "belt"))
-        recording = file.path.parent / "teaching" / f"{name}.hdr"
-        for path, raw in (
-            (dark, taught.dark),
-            (white, taught.white),
-            (belt, taught.empty_belt),
-            (recording, taught.raw),
-        ):
-            _write(path, raw, camera)
-        labels = Labels(taught.labels, taught.class_names)
-        write_labels(recording.with_name(f"{name}-labels.png"), labels)
+        lines = min(TEACHING_MM2 / camera.mm_per_pixel**2, TEACHING_VALUES / form.bands) / form.samples
+        frames = math.ceil(lines / form.rows)
+        taught = teaching_set(belt_settings, optics_of(camera), frames * form.rows, faint_apart=True, edges_apart=True)
+        references, belt = _write_references(file, name, taught)
+        _write_sample(file.path.parent / "teaching" / f"{name}.hdr", taught, camera)
         if isinstance(model := models[name], Path):
-            train([(open_scan(recording, dark, white), labels)], options).save(model)
+            scan = Scan(capture_of(taught.raw.swapaxes(1, 2), form.wavelengths_nm), references, belt)
+            options = _options(classifier, mount.lines_per_s)
+            train([(scan, Labels(taught.labels, taught.class_names))], options).save(model)
 
 
-def _write(path: Path, raw: NDArray[Any], camera: SimulatedCameraSettings) -> None:
-    form = camera.format()
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _options(classifier: str, lines_per_s: float) -> TrainingOptions:
+    if classifier == "lda":
+        return TrainingOptions(per_class=PIXELS_PER_CLASS)
+    return TrainingOptions(classifier=classifier, lines_per_s=lines_per_s * HEADROOM)
+
+
+def _write_references(file: LineFile, name: str, taught: TeachingSet) -> tuple[References, Belt]:
+    mount = file.line.cameras[name]
+    rows = mount.format.rows if mount.format.area else 1
+    dark, white = (
+        raw.reshape(-1, rows, *raw.shape[1:]).mean(axis=0, dtype=np.float32) for raw in (taught.dark, taught.white)
+    )
+    references = References.of(dark, white, mount.format.full_scale)
+    belt = Calibrator(references, None).reflectance(taught.empty_belt[: max(rows, BELT_LINES)])
+    write_reference(file, name, "dark", dark, mount.device.exposure_us)
+    write_reference(file, name, "white", white, mount.device.exposure_us)
+    write_reference(file, name, "belt", belt, None)
+    return references, Belt.of_lines(taught.empty_belt, references)
+
+
+def _write_sample(path: Path, taught: TeachingSet, camera: SimulatedCameraSettings) -> None:
+    """Something to try the file commands on."""
+    form, lines = camera.format(), math.ceil(SAMPLE_LINES / camera.rows) * camera.rows
+    path.parent.mkdir(exist_ok=True)
     fields = {"tint": camera.exposure_us / 1000, "full scale": form.full_scale, "description": "simulated"}
-    with capture_writer(path, form.samples, form.bands, raw.dtype, form.wavelengths_nm, fields) as append:
-        append(raw)
+    with capture_writer(path, form.samples, form.bands, form.dtype, form.wavelengths_nm, fields) as append:
+        append(taught.raw[:lines])
+    write_labels(path.with_name(f"{path.stem}-labels.png"), Labels(taught.labels[:lines], taught.class_names))

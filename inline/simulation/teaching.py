@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,11 +45,17 @@ class TeachingSet:
 
 
 def teaching_set(
-    settings: BeltSettings, optics: Optics, lines: int, purity: float = 0.9, faint_apart: bool = False
+    settings: BeltSettings,
+    optics: Optics,
+    lines: int,
+    purity: float = 0.9,
+    faint_apart: bool = False,
+    edges_apart: bool = False,
 ) -> TeachingSet:
     """Pieces picked for their defects and laid apart, with no foreign material. Pixels are square.
 
     A pixel is labelled when one class fills `purity` of it. `faint_apart` makes faint greening a class of its own.
+    `edges_apart` does so for the pixels where flesh meets peel, whose mixture looks like damage.
     Whole fruit comes in whole frames, of a new row of cups each, so `lines` is rounded up.
     """
     settings = settings.model_copy(update=_PICKED)
@@ -62,7 +69,17 @@ def teaching_set(
     raw, labels = renderer.lines(along_mm), renderer.truth(along_mm, purity)
     if settings.product == "fries" and not faint_apart:
         labels[labels == fries.NUMBERS["faint greening"]] = fries.NUMBERS["greening"]
-    names = {number: name for number, name in renderer.scene.class_names.items() if (labels == number).any()}
+    names = dict(renderer.scene.class_names)
+    if settings.product == "fries" and edges_apart:
+        labels[(labels == 0) & _where_flesh_meets_peel(renderer.truth(along_mm, 0.5))] = number = max(names) + 1
+        names[number] = "peel edge"
+    names = {number: name for number, name in names.items() if (labels == number).any()}
     reference_lines = _REFERENCE_LINES if optics.rows == 1 else _REFERENCE_FRAMES * optics.rows
     empty_belt = renderer.empty_belt(_BELT_LINES if optics.rows == 1 else optics.rows)
     return TeachingSet(raw, renderer.dark(reference_lines), renderer.white(reference_lines), empty_belt, labels, names)
+
+
+def _where_flesh_meets_peel(labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    flesh, peel = labels == fries.NUMBERS["flesh"], labels == fries.NUMBERS["peel"]
+    near = [cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0 for mask in (flesh, peel, ~(flesh | peel))]
+    return np.asarray(near[0] & near[1] & ~near[2])

@@ -159,6 +159,8 @@ class VirtualTrial:
         self.line = VirtualLine(file, bundles or Inventory(file).load(lenient=False), self._clock, self.cameras, banks)
         while not all(bank.status.connected for bank in banks.values()) and self.now_s < STALL_S:
             self.run_for(0.05)
+        self.run_for(0.05)
+        self.trial.troubles.clear()
         self.line.tell("reject", Arm(Arming.LIVE))
         self.line.tell("camera", Start())
 

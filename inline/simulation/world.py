@@ -13,6 +13,7 @@ from inline.simulation.devices import SIMULATED_PORT
 from inline.stages.table import Kind
 
 PLANT = Kind("simulated-plant", "inline.simulation.plant:PlantStage", priority=45)
+IN_VIEW = (None, "dark", "white", "belt")  # product, or what an operator shows for a reference
 NOT_FED_MM = 1e7  # puts the cameras far before the scene's first piece
 
 _RAMP = [("start_s", "f8"), ("start_mm", "f8"), ("from_mm_s", "f8"), ("to_mm_s", "f8"), ("ramp_s", "f8")]
@@ -22,6 +23,8 @@ _STATE = np.dtype(
         ("feed_mm", "f8"),  # the travel at which the scene's beginning passes offset 0
         ("lamp", "f8"),  # 1 is the brightness of the references
         *[(name, "?") for name in ("permit", "air", "maintenance", "encoder_stuck", "cable_pulled")],
+        ("in_view", "u1"),  # an index into IN_VIEW
+        ("wet_mm", "f8", 2),  # from and to, across the belt: water on the windows
         ("camera_pulled", "?", 8),
         ("camera_frozen", "?", 8),
     ],

@@ -132,6 +132,12 @@ class Shutter(Wire):
     closed: bool
 
 
+class Expect(Wire):
+    """Which reference is being taken, if any. A simulated plant then does what an operator would."""
+
+    kind: str | None
+
+
 class Prepare(Wire):
     """Make ready to use these, without holding up the lines that are passing."""
 
@@ -164,4 +170,4 @@ class Fire(Wire):
     every_ms: float
 
 
-Command = Start | Stop | Shutter | Prepare | Commit | Arm | Fire
+Command = Start | Stop | Shutter | Expect | Prepare | Commit | Arm | Fire

@@ -1,0 +1,144 @@
+"""Taking references on a running line, and checking the line against them after a wash-down."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.errors import InputError
+from inline.files.captures import capture_of
+from inline.line.memory import ring_in
+from inline.line.supervisor import Supervisor
+from inline.settings.line import LineFile, ReferenceKind
+from inline.settings.loading import naming
+from inline.settings.reference_files import open_reference, references_of, write_reference
+from inline.spectra import reference_checks as checks
+from inline.spectra.background import Belt
+from inline.spectra.calibration import Calibrator
+from inline.spectra.references import References
+from inline.stages.messages import Expect, Shutter
+from inline.stages.ring import attach
+from inline.stages.watch import MOST_LAMP
+
+LINES, LEAST_FRAMES = 128, 4
+SETTLE_S, FRAMES_WAIT_S = 0.4, 10.0
+
+
+async def take_reference(supervisor: Supervisor, camera: str, kind: ReferenceKind) -> dict[str, Any]:
+    """Stores it if it passes its checks. It takes effect at once, unless the camera lacks one of the others."""
+    file, inventory = supervisor.file, supervisor.inventory
+    if file.line.cameras[camera].device.kind == "replay":
+        raise InputError(f"{camera} plays a recording, which has references of its own")
+    with naming(f"{camera}: the {kind} reference is refused"):
+        async with _showing(supervisor, camera, kind):
+            frames = await supervisor.in_background(lambda: grab_frames(supervisor, camera))
+        report = supervisor.crew.one("camera", inventory.calibrations[camera].camera).report
+        exposure_us = report.gauges.get("exposure_us") if report else None
+        await supervisor.in_background(lambda: _check_and_store(file, camera, kind, frames, exposure_us))
+    try:
+        calibration = await supervisor.in_background(lambda: inventory.read_calibration(camera))
+    except InputError as error:
+        return {"in_use": False, "why_not": str(error)}
+    await supervisor.crew.change(calibration)
+    inventory.adopt(calibration)
+    return {"in_use": True, "dead_cells": calibration.dead_cells}
+
+
+async def require_clean(supervisor: Supervisor) -> None:
+    """Lamp, window and belt must look as they did in the references."""
+    for camera, mount in supervisor.file.line.cameras.items():
+        if mount.device.kind != "replay" and supervisor.inventory.calibrations[camera].number:
+            with naming(f"{camera} is not fit to sort"):
+                async with _showing(supervisor, camera, "belt"):
+                    await supervisor.in_background(partial(_require_clean, supervisor, camera))
+
+
+@asynccontextmanager
+async def _showing(supervisor: Supervisor, camera: str, kind: ReferenceKind) -> AsyncIterator[None]:
+    crew = supervisor.crew
+    stage = crew.one("camera", supervisor.inventory.calibrations[camera].camera)
+    try:
+        for child in crew.children:
+            child.tell(Expect(kind))
+        await stage.order(Shutter(closed=kind == "dark"))
+        await asyncio.sleep(SETTLE_S)
+        yield
+    finally:
+        stage.tell(Shutter(closed=False))
+        for child in crew.children:
+            child.tell(Expect(None))
+        await asyncio.sleep(SETTLE_S)
+
+
+def grab_frames(supervisor: Supervisor, camera: str) -> NDArray[Any]:
+    """The next ones, as frames × rows × bands × samples. A line-scan camera's have one row."""
+    line, index = supervisor.file.line, supervisor.inventory.calibrations[camera].camera
+    form = line.cameras[camera].format
+    rows = form.rows if form.area else 1
+    ring = ring_in(line, "raw", index, lambda name: attach(supervisor.crew.memory[name]))
+    frames: list[NDArray[Any]] = []
+    entry, until_s = ring.written, time.monotonic() + FRAMES_WAIT_S
+    while len(frames) < max(LEAST_FRAMES, LINES // rows):
+        if entry >= ring.written:
+            if time.monotonic() > until_s:
+                raise InputError("too few frames came; a camera that the encoder triggers needs the belt to run")
+            time.sleep(0.005)
+            continue
+        frame = ring.view(entry, rows).copy()
+        if ring.holds(entry):
+            frames.append(frame)
+        entry = entry + rows if ring.holds(entry) else ring.written
+    return np.stack(frames)
+
+
+def _check_and_store(
+    file: LineFile, camera: str, kind: ReferenceKind, frames: NDArray[Any], exposure_us: float | None
+) -> None:
+    mount = file.line.cameras[camera]
+    full_scale = mount.format.full_scale
+    if kind == "dark":
+        lines = checks.steady_mean(frames, full_scale)
+        checks.require_dark(lines, full_scale)
+        return write_reference(file, camera, kind, lines, exposure_us)
+
+    dark = open_reference(file, camera, "dark", exposure_us)
+    if kind == "white":
+        lines, old = checks.steady_mean(frames, full_scale), None
+        with suppress(InputError):
+            old = references_of(file, camera, dark, open_reference(file, camera, "white", exposure_us))
+        white = replace(capture_of(lines.swapaxes(1, 2)), exposure_us=exposure_us)
+        checks.require_white(references_of(file, camera, dark, white), old)
+    else:
+        references = references_of(file, camera, dark, open_reference(file, camera, "white", exposure_us))
+        raw = frames.reshape(-1, *frames.shape[2:])
+        calibrator = Calibrator(references, Belt.of_lines(raw, references), mount.white_strip)
+        checks.require_empty(checks.product_in(raw, calibrator))
+        lines = calibrator.reflectance(raw[: max(LINES, references.rows)])
+        if abs(np.median(lines) - 1) < 0.05:
+            raise InputError("the camera still sees the white tile")
+    return write_reference(file, camera, kind, lines, exposure_us)
+
+
+def _require_clean(supervisor: Supervisor, camera: str) -> None:
+    mount, stored = supervisor.file.line.cameras[camera], supervisor.inventory.calibrations[camera]
+    calibrator = Calibrator(References.from_bytes(stored.references), Belt.from_bytes(stored.belt), mount.white_strip)
+    raw = np.concatenate(grab_frames(supervisor, camera))
+    level = float(
+        np.median([calibrator.lamp_level(raw[row], mount.white_strip, row) for row in range(0, len(raw), 16)])
+    )
+    if level < mount.least_lamp or level > MOST_LAMP:
+        raise InputError(f"the light is at {level:.0%} of the references'. Check the lamp and the window.")
+    if streaks := checks.streaks_in(checks.product_in(raw, calibrator, level if mount.white_strip else 1.0)):
+        places = (
+            " to ".join(f"{mount.across_mm + edge * mount.mm_per_pixel:.0f}" for edge in one) for one in streaks[:5]
+        )
+        raise InputError(
+            f"the belt does not look like its reference at {', '.join(places)} mm across. "
+            "Dry the window and clear the belt there."
+        )

@@ -1,0 +1,63 @@
+"""A line's stored references: ENVI files with their exposure and the time at which they were taken."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.errors import InputError
+from inline.files.captures import Capture, capture_writer, open_capture
+from inline.settings.line import LineFile, ReferenceKind
+from inline.spectra.background import Belt
+from inline.spectra.references import References, mean_line, require_same_exposure
+
+TAKEN = "acquisition time"
+
+
+def write_reference(
+    file: LineFile, camera: str, kind: ReferenceKind, lines: NDArray[Any], exposure_us: float | None
+) -> None:
+    """Dark and white are counts. The belt is reflectance, so that it stays right when they are taken again."""
+    form, path = file.line.cameras[camera].format, file.reference_path(camera, kind)
+    fields: dict[str, Any] = {TAKEN: datetime.now(UTC).isoformat(timespec="seconds")}
+    if kind != "belt":
+        fields |= {"full scale": form.full_scale} | ({"tint": exposure_us / 1000} if exposure_us else {})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with capture_writer(path, form.samples, form.bands, lines.dtype, form.wavelengths_nm, fields) as append:
+        append(lines)
+
+
+def open_reference(file: LineFile, camera: str, kind: ReferenceKind, exposure_us: float | None = None) -> Capture:
+    """Refuses one that is missing, or of another shape or exposure."""
+    mount, path = file.line.cameras[camera], file.reference_path(camera, kind)
+    if not path.exists():
+        raise InputError(
+            f"the {kind} reference {path} is missing. To take it, start with `inline run --standby`, "
+            f"then `inline ctl LINE reference {kind}`."
+        )
+    capture, form = open_capture(path), mount.format
+    if (capture.samples, capture.bands) != (form.samples, form.bands):
+        raise InputError(
+            f"the {kind} reference {path} is {capture.samples} samples × {capture.bands} bands, "
+            f"but the camera gives {form.samples} samples × {form.bands} bands"
+        )
+    theirs, ours = capture.wavelengths_nm, form.wavelengths_nm
+    if theirs is not None and ours and not np.allclose(theirs, ours, rtol=0, atol=1):
+        raise InputError(f"the {kind} reference {path} was taken at other wavelengths than the camera now gives")
+    require_same_exposure(f"the {kind} reference {path}", capture.exposure_us, exposure_us or mount.device.exposure_us)
+    return capture
+
+
+def references_of(file: LineFile, camera: str, dark: Capture, white: Capture) -> References:
+    form = file.line.cameras[camera].format
+    rows = form.rows if form.area else 1
+    require_same_exposure(f"the white reference {white.path}", white.exposure_us, dark.exposure_us)
+    return References.of(mean_line(dark, rows), mean_line(white, rows), form.full_scale, white.exposure_us)
+
+
+def belt_of(capture: Capture, references: References) -> Belt:
+    """From reflectance, or from a recording in counts."""
+    if capture.dtype == np.float32 and capture.full_scale is None and np.nanmedian(capture.read(0, 1)) < 2:
+        references = References.identity(capture.bands, capture.samples, capture.scale)
+    return Belt.of_capture(capture, references)
