@@ -1,0 +1,1 @@
+"""Speed against peers, timed in the same run. A module with a `rows()` that yields `timing.Row` is a benchmark."""

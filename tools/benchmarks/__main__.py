@@ -1,0 +1,69 @@
+"""python -m tools.benchmarks [NAME ...]: times our code and its peers on one core, and prints the ratios."""
+
+import importlib
+import os
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inline.cli.options import JsonOption
+from inline.cli.output import console, print_json
+from tools.benchmarks.timing import Row
+
+THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
+
+def main(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="A module, or one function of it, such as classifiers.lda. Default: all.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Time the product against its peers. The exit status is 1 if a target is missed."""
+    os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))  # before anything imports numpy
+    rows = []
+    for benchmark in _benchmarks(names or []):
+        for row in benchmark():
+            rows.append(row)
+            if not as_json:
+                _show(row)
+    if as_json:
+        print_json({"rows": [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]})
+    raise typer.Exit(any(row.met is False for row in rows))
+
+
+def _benchmarks(names: list[str]) -> list[Callable[[], Iterable[Row]]]:
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name[0] != "_"]
+
+    def find(name: str) -> Callable[[], Iterable[Row]] | None:
+        module, _, function = name.partition(".")
+        found = importlib.import_module(f"{__package__}.{module}") if module in modules else None
+        return getattr(found, function or "rows", None)
+
+    for name in names:
+        if not find(name):
+            raise typer.BadParameter(f"there is no benchmark {name}; choose from {', '.join(filter(find, modules))}")
+    return [benchmark for name in names or modules if (benchmark := find(name))]
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _show(row: Row) -> None:
+    verdict = "" if row.ratio is None else f", {_figure(row.ratio)} × the best peer"
+    if row.met is not None:
+        verdict += f"; target {'at most ' * row.lower_is_better}{row.target:g} ×: {'met' if row.met else 'MISSED'}"
+    console.print(f"{row.name}: {_figure(row.ours)} {row.unit}{verdict}")
+    for peer, value in row.peers.items():
+        console.print(f"    {peer}: {_figure(value)}")
+    if row.note:
+        console.print(f"    {row.note}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
