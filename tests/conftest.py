@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,20 @@ def inline():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def starter(inline, tmp_path_factory):
+    """What `inline init` writes, with the quickest model. Only to be read."""
+    folder = tmp_path_factory.mktemp("starter")
+    inline("init", folder, "--classifier", "lda")
+    return folder
+
+
+@pytest.fixture
+def line_folder(starter, tmp_path):
+    """A simulated fry line of the test's own."""
+    return shutil.copytree(starter, tmp_path / "line", ignore=shutil.ignore_patterns("teaching"))
 
 
 def pytest_sessionfinish(session):
