@@ -118,7 +118,7 @@ def segment(
         with replacing(picture, inputs) as temporary:
             draw_picture(temporary, [path.name for path in captures], found, summary)
     unlabelled = sum(int(source.mask.sum()) for source in sources) - int(summary.sizes.sum())
-    report = {"method": method, "labels": list(map(str, outputs)), "picture": picture and str(picture)}
+    report: dict[str, Any] = {"method": method, "labels": list(map(str, outputs)), "picture": picture and str(picture)}
     report |= {"unlabelled": unlabelled, **found.facts}
     if json:
         print_json(report | {"classes": _rows(found, summary)})

@@ -7,13 +7,22 @@ from inline.labels import MOST_CLASSES
 from inline.segmentation.circles import Circles
 from inline.segmentation.fuzzy import TOLERANCE, Metric, Partition
 from inline.segmentation.options import Distance, Options, Shape
-from inline.segmentation.pixels import REJECTED, USUAL_CLASSES, Classes, Found, Pixels, distinct_spectra
+from inline.segmentation.pixels import (
+    REJECTED,
+    USUAL_CLASSES,
+    Classes,
+    Found,
+    Pixels,
+    distinct_spectra,
+    stratified_sample,
+)
 from inline.segmentation.windows import Windows
 from inline.vectors import Floats, kernel
 
+STARTS, START_SAMPLE = 5, 2000
 WINDOW = 3
 ALPHAS = {Shape.WINDOW: 1.0, Shape.CIRCLES: 2.0}  # above 1, a full guide overrules even a certain pixel
-GUIDED_TOLERANCE = 1e-3
+LOOSE_TOLERANCE = 1e-3  # for a trial start, and for steering, which never quite comes to rest
 
 
 def fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
@@ -36,7 +45,7 @@ def ggc_fcm(pixels: Pixels, options: Options) -> Found:
         deviation, membership = deviations[majorities, each], partition.memberships[majorities, each]
         partition.conditions[:] = np.where(deviation > edge + 1e-6, deviation * membership, 1)
 
-    partition.settle(condition, GUIDED_TOLERANCE)
+    partition.settle(condition, LOOSE_TOLERANCE)
     return Found(np.where(partition.conditions < edge / 2, REJECTED, partition.winners()))
 
 
@@ -49,7 +58,7 @@ def sg_fcm(pixels: Pixels, options: Options) -> Found:
         if shape == Shape.CIRCLES
         else Windows(pixels.mask, options.window or WINDOW)
     )
-    partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), GUIDED_TOLERANCE)
+    partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), LOOSE_TOLERANCE)
     return Found(partition.winners(), facts={"circles": len(model.found)} if isinstance(model, Circles) else {})
 
 
@@ -59,7 +68,7 @@ def csi_fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> 
     return Found(partition.winners(), partition.classify)
 
 
-def settle_by_size(partition: Partition, tolerance: float = GUIDED_TOLERANCE) -> None:
+def settle_by_size(partition: Partition, tolerance: float = LOOSE_TOLERANCE) -> None:
     """csi-FCM: the pixels of a large cluster count for little, so that they cannot draw a small one's centre away."""
     clusters = len(partition.memberships)
     if clusters > 1:
@@ -95,21 +104,38 @@ def ss_fcm(pixels: Pixels, options: Options) -> Found:
 
 
 def settle(partition: Partition, distance: Distance | None, tolerance: float = TOLERANCE) -> None:
-    """Plain FCM. Clusters are given shapes of their own only once they have found their places."""
+    """Plain FCM."""
+    partition.metric = Metric(distance or Metric.EUCLIDEAN)
     partition.settle(tolerance=tolerance)
-    if distance == Distance.MAHALANOBIS:
-        partition.metric = Metric.MAHALANOBIS
-        partition.settle(tolerance=tolerance)
 
 
 def _settled(pixels: Pixels, options: Options, centres: Floats | None = None) -> Partition:
     if centres is None:
-        centres = distinct_spectra(
-            pixels.spectra, options.classes or USUAL_CLASSES, np.random.default_rng(options.seed)
-        )
-    partition = Partition(pixels.spectra, centres)
+        partition = _best_start(pixels.spectra, options).carried_to(pixels.spectra)
+    else:
+        partition = Partition(pixels.spectra, centres)
     settle(partition, options.distance)
     return partition
+
+
+def _best_start(spectra: Floats, options: Options) -> Partition:
+    """FCM can stick where it starts, so a sample is clustered from several random starts, and the best is kept."""
+    random = np.random.default_rng(options.seed)
+    distinct = distinct_spectra(spectra, options.classes or USUAL_CLASSES, random)
+    sample = np.concatenate([spectra[stratified_sample(np.arange(len(spectra)), START_SAMPLE, random)], distinct])
+    trials = [Partition(sample, _spread_out(sample, len(distinct), random)) for _ in range(STARTS)]
+    for trial in trials:
+        settle(trial, options.distance, LOOSE_TOLERANCE)
+    return min(trials, key=Partition.misfit)
+
+
+def _spread_out(sample: Floats, count: int, random: np.random.Generator) -> Floats:
+    """As k-means++ starts: a spectrum's chance is its squared distance from the nearest that is already drawn."""
+    drawn, chances = [sample[random.integers(len(sample))]], np.full(len(sample), np.inf)
+    while len(drawn) < count:
+        chances = np.minimum(chances, np.square(sample - drawn[-1], dtype=np.float64).sum(axis=1))
+        drawn.append(sample[random.choice(len(sample), p=chances / chances.sum())])
+    return np.array(drawn)
 
 
 @kernel

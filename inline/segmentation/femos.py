@@ -88,13 +88,13 @@ def _opened(pixels: Pixels, classes: Classes, size: int) -> Mask:
 
 
 def _misfits(spectra: Floats, classes: Classes, counted: Mask, model: _Model, criterion: Criterion | None) -> Doubles:
-    """Each class's mean squared distance from the model's centre for it (equations 5.1 and 5.2)."""
+    """Each class's mean squared distance from the model's centre (equation 5.1). Equation 5.2 squares it again."""
     count = len(model.centres)
     if criterion == Criterion.MAHALANOBIS:
         distances = np.zeros(len(spectra), np.float32)
         for each, centre in enumerate(model.centres):
             members, covariance = np.flatnonzero(classes == each), scatter(model.offsets[model.classes == each])
-            distances[members] = squared_lengths(spectra[members] - centre, covariance)
+            distances[members] = squared_lengths(spectra[members] - centre, covariance) ** 2
     else:
         distances = squared_distances(spectra, classes, model.centres)
     scores: Doubles = np.bincount(classes, distances * counted, count) / np.bincount(classes, counted, count).clip(1)

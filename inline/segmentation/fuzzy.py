@@ -48,7 +48,7 @@ class Partition:
         self._unit = _fill_tiles(spectra, self._origin, self._tiles)
         self._centres = (np.asarray(centres, np.float64) - self._origin) / self._unit
         self._memberships = aligned_zeros((len(centres), len(self._tiles) * LANES))
-        self._conditions = aligned_zeros((len(self._tiles) * LANES,))
+        self._conditions: Floats = aligned_zeros((len(self._tiles) * LANES,))
         self._guide = np.zeros((0, 0), np.float32)
         self._whiteners = np.zeros((0, 0, 0), np.float32)
         self._log_priors = np.zeros(0, np.float32)
@@ -60,7 +60,7 @@ class Partition:
 
     @property
     def centres(self) -> Doubles:
-        return self._centres * self._unit + self._origin
+        return np.asarray(self._centres * self._unit + self._origin)
 
     @property
     def memberships(self) -> Floats:
@@ -90,9 +90,17 @@ class Partition:
         """Returns the greatest change of any membership."""
         sums = self._anchors.copy()
         centres = self._centres.astype(np.float32)
-        shapes = (self._whiteners, self._log_priors)
-        steering = (self._conditions, self._guide, float(self.alpha))
-        change = _round(self._tiles, centres, *shapes, *steering, self._memberships, sums)
+        change = _round(
+            self._tiles,
+            centres,
+            self._whiteners,
+            self._log_priors,
+            self._conditions,
+            self._guide,
+            float(self.alpha),
+            self._memberships,
+            sums,
+        )
         weights = sums[:, -1]
         np.divide(sums[:, :-1], weights[:, None], out=self._centres, where=weights[:, None] > 1e-20)
         if self.metric != Metric.EUCLIDEAN:
@@ -108,12 +116,26 @@ class Partition:
             if self.round() < tolerance and done:  # steering reaches the memberships a round later
                 break
 
-    def classify(self, spectra: Floats) -> NDArray[np.int32]:
-        """The clusters of other spectra, as this partition stands."""
+    def carried_to(self, spectra: Floats) -> "Partition":
+        """The same clusters over other spectra, before their first round."""
         other = Partition(spectra, self.centres)
-        other._whiteners, other._log_priors = self._whiteners * np.float32(other._unit / self._unit), self._log_priors
+        other.metric, other._log_priors = self.metric, self._log_priors
+        other._whiteners = self._whiteners * np.float32(other._unit / self._unit)
+        return other
+
+    def classify(self, spectra: Floats) -> NDArray[np.int32]:
+        other = self.carried_to(spectra)
         other.round()
         return other.winners()
+
+    def misfit(self) -> float:
+        """What FCM minimises: the sum of squared distances, weighted by squared memberships."""
+        offsets = (
+            self._tiles.transpose(1, 0, 2).reshape(self._tiles.shape[1], -1)[:, : self.pixels]
+            - self._centres[..., None]
+        )
+        distances = np.square(self._whiteners @ offsets if len(self._whiteners) else offsets).sum(axis=1)
+        return float((self.memberships**2 * distances).sum())
 
     def _reshape(self) -> None:
         """Fits each cluster's distance to its fuzzy covariance."""

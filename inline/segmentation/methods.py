@@ -14,7 +14,7 @@ from inline.files.labels import HIGHEST_NUMBER
 from inline.labels import MOST_CLASSES
 from inline.segmentation.options import TAKES, Distance, Method, Options
 from inline.segmentation.pixels import Classes, Found, Pixels
-from inline.segmentation.sources import Source, Stack, require_same_bands
+from inline.segmentation.sources import Source, Spans, Stack, gather, require_same_bands
 from inline.spectra.colour import colour_weights
 from inline.vectors import Floats
 
@@ -82,24 +82,25 @@ def segment_together(
     """Finds one set of classes for several pictures. Classes that have no meaning are numbered from the largest."""
     require_same_bands(sources)
     _check_labels(sources, options, labels)
-    entry, weights = METHODS[options.method], _band_weights(options, sources[0])
-    needed = Stack.values_for(sources, sources[0].bands if weights is None else weights.shape[1])
+    entry, spans = METHODS[options.method], _band_spans(options, sources[0])
+    needed = Stack.values_for(sources, len(spans))
     if not entry.streams and needed > MOST_VALUES:
         raise InputError(
             f"{options.method} holds the whole picture in memory: {needed * 4e-9:.1f} GB, and the limit is "
             f"{MOST_VALUES * 4e-9:.1f} GB. Use fewer lines or bands, or a method that streams, such as femos"
         )
-    stack = Stack(sources, weights, EXCERPT_VALUES if entry.streams else MOST_VALUES)
+    stack = Stack(sources, spans, EXCERPT_VALUES if entry.streams else MOST_VALUES)
     pixels = stack.pixels if labels is None else replace(stack.pixels, taught=stack.stacked(labels)[stack.pixels.mask])
     if not len(pixels):
-        cause = "a band that is not a number" if any(source.mask.any() for source in sources) else "been masked out"
-        raise InputError(f"there is nothing to segment in {sources[0].name}: every pixel has {cause}")
+        raise InputError(
+            f"there is nothing to segment in {sources[0].name}: every pixel is masked out, saturated or not a number"
+        )
     method: Callable[[Pixels, Options], Found] = pkgutil.resolve_name(f"inline.segmentation.{entry.function}")
     found = method(pixels, options)
     numbers, facts = _label_numbers(found), dict(found.facts)
     if stack.is_whole or found.classify is None:
         return Segmentation(stack.parted(pixels.picture(numbers[found.classes])), found.names or {}, facts)
-    each = [_streamed(source, weights, found.classify, numbers) for source in sources]
+    each = [_streamed(source, spans, found.classify, numbers) for source in sources]
     return Segmentation(each, found.names or {}, facts | {"pixels_learnt_from": len(pixels)})
 
 
@@ -118,13 +119,15 @@ def _check_labels(sources: Sequence[Source], options: Options, labels: Sequence[
             raise InputError(f"labels are whole numbers, not {numbers.dtype}")
 
 
-def _band_weights(options: Options, source: Source) -> Floats | None:
-    """Bands × what the method works on; None for the bands as they are."""
+def _band_spans(options: Options, source: Source) -> Spans:
+    """The runs of bands whose means the method works on."""
     bands = source.bands
     if options.method == Method.SPLIT_MERGE:
-        return colour_weights(bands, source.wavelengths_nm)
+        return np.array(
+            [np.flatnonzero(weights)[[0, -1]] + [0, 1] for weights in colour_weights(bands, source.wavelengths_nm).T]
+        )
     if options.band is not None:
-        return (np.arange(bands) == _band_number(options.band, source))[:, None].astype(np.float32)
+        return np.array([[0, 1]]) + _band_number(options.band, source)
     most = options.most_bands or bands
     if "band" in TAKES[options.method]:
         most = 1
@@ -132,12 +135,8 @@ def _band_weights(options: Options, source: Source) -> Floats | None:
         most = COVARIANCE_BANDS
     elif not options.most_bands and options.method == Method.FEMOS:
         most = FEMOS_BANDS
-    if bands <= most:
-        return None
-    bins = np.arange(bands) // -(-bands // most)
-    members = bins[:, None] == np.arange(bins[-1] + 1)
-    weights: Floats = (members / members.sum(axis=0)).astype(np.float32)
-    return weights
+    firsts = np.arange(0, bands, -(-bands // most))
+    return np.column_stack([firsts, [*firsts[1:], bands]])
 
 
 def _band_number(band: float, source: Source) -> int:
@@ -165,10 +164,11 @@ def _label_numbers(found: Found) -> NDArray[Any]:
 
 
 def _streamed(
-    source: Source, weights: Floats | None, classify: Callable[[Floats], Classes], numbers: NDArray[Any]
+    source: Source, spans: Spans, classify: Callable[[Floats], Classes], numbers: NDArray[Any]
 ) -> NDArray[Any]:
     labels = np.zeros(source.mask.shape, numbers.dtype)
-    for lines, mask, spectra in source.product(weights):
+    for first, strip in source.strips():
+        mask, spectra = gather(strip, source.mask[first : first + len(strip)], spans)
         if len(spectra):
-            labels[lines][mask] = numbers[classify(spectra)]
+            labels[first : first + len(strip)][mask] = numbers[classify(spectra)]
     return labels

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from math import isfinite
+from numbers import Integral
 
 from inline.errors import InputError
 from inline.labels import MOST_CLASSES
@@ -79,6 +80,7 @@ _CHOICES = {
     "rule": Rule,
     "space": Space,
 }
+_FRACTIONAL = ("alpha", "stop_share", "threshold", "band")
 _RANGES = {
     "seed": (0, 2**32 - 1),
     "classes": (1, MOST_CLASSES),
@@ -133,5 +135,7 @@ class Options:
             low, high = _RANGES[name]
             if isinstance(value, str) or not (isfinite(value) and low <= value <= high):
                 raise InputError(f"{spoken} must be from {low:,} to {high:,}, not {value!r}")
+            if name not in _FRACTIONAL and not isinstance(value, Integral):
+                raise InputError(f"{spoken} must be a whole number, not {value!r}")
         if name in ("window", "opening") and int(value) % 2 == 0:
             raise InputError(f"{spoken} must be odd, so that it has a middle pixel, not {value}")

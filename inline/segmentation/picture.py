@@ -27,7 +27,7 @@ def draw(path: Path, titles: list[str], segmentation: Segmentation, summary: Sum
     shown = list(zip(titles, summary.previews, segmentation.each, strict=True))[:MOST_PICTURES]
     heights = [np.clip(WIDTH_INCHES / 3 * len(preview) / preview.shape[1], 1, 10) + 0.5 for _, preview, _ in shown]
     figure = Figure((WIDTH_INCHES, sum(heights) + 5), layout="constrained")
-    *rows, bottom = np.ravel(figure.subfigures(len(shown) + 1, height_ratios=[*heights, 5]))
+    *rows, bottom = figure.subfigures(len(shown) + 1, squeeze=False, height_ratios=[*heights, 5]).flat
     own_colours = np.zeros((summary.numbers.max(initial=0) + 1, 3), np.uint8)
     own_colours[summary.numbers] = summary.colours
     largest = np.sort((-summary.sizes).argsort(kind="stable")[:MOST_CURVES])

@@ -13,7 +13,9 @@ from inline.files.captures import capture_of
 from inline.segmentation.pixels import Doubles, Mask, Pixels
 from inline.spectra.calibration import LARGEST_VALUE
 from inline.spectra.scans import Scan
-from inline.vectors import Floats
+from inline.vectors import Floats, kernel
+
+Spans = NDArray[np.intp]  # a row for each: its first band, and the band after its last
 
 STRIP_VALUES = 1 << 20
 EXCERPT_LINES = 64  # an excerpt is made of stretches this long, so that pixels keep their neighbours
@@ -57,24 +59,42 @@ class Source:
         capture = scan.capture
 
         def strips() -> Iterator[tuple[int, Floats]]:
-            return ((first, strip.transpose(0, 2, 1)) for first, strip in scan.reflectance())
+            step = max(STRIP_VALUES // (capture.samples * capture.bands), 1)
+            for first in range(0, capture.lines, step):
+                yield first, scan.calibrator.reflectance(capture.read(first, first + step), first).transpose(0, 2, 1)
 
         mask = scan.product_mask(glare)
         return cls(str(capture.path), mask, capture.bands, capture.wavelengths_nm, strips, capture.scale == 255)
 
-    def product(self, weights: Floats | None = None) -> Iterator[tuple[slice, Mask, Floats]]:
-        """Some lines, their product pixels that are numbers, and those pixels' spectra times `weights`."""
-        for first, strip in self.strips():
-            lines = slice(first, first + len(strip))
-            yield lines, *readable(strip, self.mask[lines], weights)
+
+def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask, Floats]:
+    """The mask's pixels that are numbers in every band, and their spectra: the mean of each span, or every band."""
+    spans = np.arange(strip.shape[2])[:, None] + [0, 1] if spans is None else spans
+    mask, spectra = np.array(mask, order="C"), np.empty((np.count_nonzero(mask), len(spans)), np.float32)
+    strip = strip.view()
+    strip.setflags(write=False)  # else numba would compile once for writable strips and once for the others
+    return mask, spectra[: _gather(strip, mask, spans, spectra)]
 
 
-def readable(strip: Floats, mask: Mask, weights: Floats | None = None) -> tuple[Mask, Floats]:
-    spectra = strip.reshape(-1, strip.shape[2]) if mask.all() else strip[mask]
-    if spectra.size and not -LARGEST_VALUE < spectra.min() <= spectra.max() < LARGEST_VALUE:
-        numbers, mask = (np.abs(spectra) < LARGEST_VALUE).all(axis=1), mask.copy()
-        mask[mask], spectra = numbers, spectra[numbers]
-    return mask, spectra if weights is None else spectra @ weights
+@kernel
+def _gather(strip: Floats, mask: Mask, spans: Spans, into: Floats) -> int:
+    """Not a matrix product, whose rounding depends on a row's place, and would make equal pixels differ."""
+    done, shares = 0, (1 / (spans[:, 1] - spans[:, 0])).astype(np.float32)
+    for line in range(len(mask)):
+        for sample in range(mask.shape[1]):
+            if mask[line, sample]:
+                spectrum, numbers = strip[line, sample], 0
+                for value in spectrum:
+                    numbers += abs(value) < np.float32(LARGEST_VALUE)
+                for span in range(len(spans)):
+                    band, total = np.uintp(spans[span, 0]), np.float32(0)
+                    while band < np.uintp(spans[span, 1]):
+                        total += spectrum[band]
+                        band += np.uintp(1)
+                    into[done, span] = total * shares[span]
+                mask[line, sample] = numbers == len(spectrum)
+                done += mask[line, sample]
+    return done
 
 
 def require_same_bands(sources: Sequence[Source]) -> None:
@@ -82,8 +102,8 @@ def require_same_bands(sources: Sequence[Source]) -> None:
     for other in sources[1:]:
         if other.bands != first.bands:
             raise InputError(f"{other.name} has {other.bands} bands, but {first.name} has {first.bands}")
-        ours, theirs = first.wavelengths_nm, other.wavelengths_nm
-        if (ours is None) != (theirs is None) or (ours is not None and np.abs(ours - theirs).max() > 1):
+        ours, theirs = (0 if source.wavelengths_nm is None else source.wavelengths_nm for source in (first, other))
+        if not np.allclose(ours, theirs, rtol=0, atol=1):
             raise InputError(f"{other.name} has other wavelengths than {first.name}")
 
 
@@ -93,11 +113,11 @@ class Stack:
     Where that would take more than `most_values`, only stretches of lines spread evenly over them all are held.
     """
 
-    def __init__(self, sources: Sequence[Source], weights: Floats | None, most_values: int) -> None:
+    def __init__(self, sources: Sequence[Source], spans: Spans, most_values: int) -> None:
         self._shapes = [source.mask.shape for source in sources]
         self._tops = np.cumsum([0] + [lines + 1 for lines, _ in self._shapes])
         product = self.stacked([source.mask for source in sources])
-        width = sources[0].bands if weights is None else weights.shape[1]
+        width = len(spans)
         held = _excerpt(product.sum(axis=1) * (width + WORK_VALUES) + product.shape[1], most_values)
         self.is_whole = bool(held.all())
         mask, done = product & held[:, None], 0
@@ -105,7 +125,7 @@ class Stack:
         for source, wanted in zip(sources, self.parted(mask), strict=True):
             for first, strip in source.strips():
                 lines = wanted[first : first + len(strip)]
-                lines[:], found = readable(strip, lines, weights)
+                lines[:], found = gather(strip, lines, spans)
                 spectra[done : done + len(found)] = found
                 done += len(found)
         self.pixels = Pixels(mask if self.is_whole else mask[held | np.roll(held, 1)], spectra[:done])
@@ -114,7 +134,7 @@ class Stack:
     def values_for(sources: Sequence[Source], width: int) -> int:
         """What it takes to hold them whole."""
         area = sum(len(source.mask) + 1 for source in sources) * max(source.mask.shape[1] for source in sources)
-        return area + sum(int(np.count_nonzero(source.mask)) for source in sources) * (width + WORK_VALUES)
+        return int(area + sum(np.count_nonzero(source.mask) for source in sources) * (width + WORK_VALUES))
 
     def stacked(self, pictures: Sequence[NDArray[Any]]) -> NDArray[Any]:
         stack = np.zeros((self._tops[-1] - 1, max(samples for _, samples in self._shapes)), np.result_type(*pictures))

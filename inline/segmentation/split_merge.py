@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.segmentation.options import Options, Space
-from inline.segmentation.pixels import Found, Pixels
+from inline.segmentation.pixels import Found, Mask, Pixels
 from inline.segmentation.regions import RegionGraph
 from inline.spectra.colour import screen_levels, white_level
 from inline.vectors import LANES, Floats, first_lane, kernel, load, minimum, splat, store, where
 
 CLUSTERS = 4
+SQUARE = np.ones((3, 3), np.uint8)
 MOST_ROUNDS = 300
 MIN_SIZES = (5, 10, 20, 50, 100, 200)  # the automatic choice is among these
 THRESHOLDS = (10, 15, 20, 25, 30, 40, 50, 65, 80)
 REGION_COST = 0.0005
-BORDER_COST = 0.007  # of a border as long as the picture is wide
+BORDER_COST = 0.01  # of a border as long as its piece is wide
 FAINTEST_CONTRAST = 5  # levels; keeps a plain surface's shading from counting as all there is to see
 
 
@@ -39,7 +40,7 @@ class Regions:
         """Each pixel's region, from 1; 0 is belt."""
         return self._painted(np.arange(1, self.count + 1, dtype=np.int32))
 
-    def defects(self) -> NDArray[np.bool_]:
+    def defects(self) -> Mask:
         """The regions that are darker, by the threshold, than the largest region of their own piece."""
         graph = self.graph
         pieces = graph.pieces()
@@ -54,7 +55,7 @@ class Regions:
 
 def split_and_merge(
     levels: NDArray[np.uint8],
-    mask: NDArray[np.bool_] | None = None,
+    mask: Mask | None = None,
     min_size: int | None = None,
     threshold: float | None = None,
     space: str = Space.LAB,
@@ -81,34 +82,43 @@ def split_and_merge(
 
 def split_merge(pixels: Pixels, options: Options) -> Found:
     levels = pixels.picture(screen_levels(pixels.spectra, white_level(pixels.spectra), gamma=1))
+    mask = _without_rim(pixels.mask) if options.defects else pixels.mask
     space, clusters = options.space or Space.LAB, options.classes or CLUSTERS
-    regions = split_and_merge(levels, pixels.mask, options.min_size, options.threshold, space, clusters)
+    regions = split_and_merge(levels, mask, options.min_size, options.threshold, space, clusters)
     facts = {"min_size": regions.min_size, "threshold": regions.threshold}
     facts |= {"split_regions": len(regions.graph.of_original), "regions": regions.count}
     if options.defects:
-        return Found(regions.defects()[pixels.mask].view(np.uint8), names={1: "sound", 2: "defect"}, facts=facts)
+        defects = _defects_to_rim(regions, pixels.mask)[pixels.mask]
+        return Found(defects.view(np.uint8), names={1: "sound", 2: "defect"}, facts=facts)
     return Found(regions.numbers()[pixels.mask] - 1, facts=facts)
 
 
-def find_defects(
-    reflectance: Floats, mask: NDArray[np.bool_], min_size: int, threshold: float, space: str = Space.LAB
-) -> NDArray[np.bool_]:
-    """Which pixels of a piece are defects, from lines × samples × 3 reflectance in red, green and blue.
+def find_defects(reflectance: Floats, mask: Mask, min_size: int, threshold: float, space: str = Space.LAB) -> Mask:
+    """Which pixels of a piece are defects, from lines × samples × 3 reflectance in red, green and blue."""
+    levels = screen_levels(reflectance, gamma=1)
+    return _defects_to_rim(split_and_merge(levels, _without_rim(mask), min_size, threshold, space), mask)
 
-    A piece's outermost pixels are partly belt, and so dark: they are defects only beside a defect further in.
-    """
+
+def _without_rim(mask: Mask) -> Mask:
+    """A piece's outermost pixels are partly belt, and so dark."""
     import cv2
 
-    square = np.ones((3, 3), np.uint8)
-    inner = cv2.erode(np.ascontiguousarray(mask).view(np.uint8), square, borderValue=0) != 0
-    found = split_and_merge(screen_levels(reflectance, gamma=1), inner, min_size, threshold, space).defects()
-    defects: NDArray[np.bool_] = found | (mask & ~inner & (cv2.dilate(found.view(np.uint8), square) != 0))
-    return defects
+    return np.asarray(cv2.erode(mask.astype(np.uint8), SQUARE, borderValue=0) != 0)
+
+
+def _defects_to_rim(regions: Regions, mask: Mask) -> Mask:
+    """A pixel of the rim is a defect only beside one further in."""
+    import cv2
+
+    found = regions.defects()
+    return np.asarray(found | (mask & (regions.split == 0) & (cv2.dilate(found.view(np.uint8), SQUARE) != 0)))
 
 
 def _best_settings(graph: RegionGraph, min_size: int | None, threshold: float | None) -> tuple[int, float]:
-    """The pair with the least Mumford-Shah energy: the share of contrast lost by merging, plus the parts' costs."""
-    pixels = max(graph.sizes.sum(), 1)
+    """The pair with the least Mumford-Shah energy: the share of contrast lost by merging, plus a piece's costs."""
+    areas = np.bincount(graph.pieces(), graph.sizes)
+    pixels = max(areas.sum(), 1)
+    pieces = pixels**2 / max(areas @ areas, 1)  # specks hardly count
     squares = graph.totals @ graph.means
     contrast = squares - graph.totals.sum() ** 2 / pixels + pixels * FAINTEST_CONTRAST**2
     energies = {}
@@ -117,14 +127,15 @@ def _best_settings(graph: RegionGraph, min_size: int | None, threshold: float | 
         for difference in THRESHOLDS if threshold is None else (threshold,):
             merged = cleaned.merged(difference)
             lost = (squares - merged.totals @ merged.means) / contrast
-            cost = REGION_COST * len(merged.sizes) + BORDER_COST * merged.borders.sum() / np.sqrt(pixels)
-            energies[size, difference] = round(lost + cost, 4)
-    equals = [pair for pair, energy in energies.items() if energy == min(energies.values())]
+            cost = REGION_COST * len(merged.sizes) + BORDER_COST * merged.borders.sum() / np.sqrt(pixels / pieces)
+            energies[size, difference] = round(lost + cost / pieces, 4)
+    least = min(energies.values())
+    equals = [pair for pair, energy in energies.items() if energy == least]
     return equals[len(equals) // 2]
 
 
 @kernel
-def _k_means(colours: NDArray[np.uint8], mask: NDArray[np.bool_], clusters: int) -> NDArray[np.uint8]:
+def _k_means(colours: NDArray[np.uint8], mask: Mask, clusters: int) -> NDArray[np.uint8]:
     """Each product pixel's cluster, from 1. The centres start evenly spaced along each channel's range."""
     lines, samples, channels = colours.shape
     planes, pixels = np.zeros((channels, lines * samples + LANES), np.uint8), 0

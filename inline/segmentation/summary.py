@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from inline.segmentation.discriminant import class_sums
 from inline.segmentation.pixels import Doubles
-from inline.segmentation.sources import Source, readable
+from inline.segmentation.sources import Source, gather
 from inline.spectra.colour import SCREEN_GAMMA, colour_weights, screen_levels, white_level
 from inline.spectra.preprocessing import THESIS_SMOOTHING, Preprocessing
 from inline.vectors import Floats
@@ -43,8 +43,8 @@ def summarise(sources: Sequence[Source], labels: Sequence[NDArray[Any]]) -> Summ
         parts = []
         for top, strip in source.strips():
             own = numbers[top : top + len(strip)]
-            mask, spectra = readable(strip, own != 0)
-            strip_sums, strip_sizes = class_sums(np.ascontiguousarray(spectra), own[mask].astype(np.int32), count)
+            mask, spectra = gather(strip, own != 0)
+            strip_sums, strip_sizes = class_sums(spectra, own[mask].astype(np.int32), count)
             sums += strip_sums
             sizes += strip_sizes
             with np.errstate(invalid="ignore", over="ignore"):

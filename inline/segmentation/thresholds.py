@@ -25,7 +25,7 @@ def otsu(pixels: Pixels, options: Options) -> Found:
         raise InputError(f"otsu finds at most {MOST_OTSU_CLASSES} classes; kmeans finds more")
 
     def choose(counts: Classes) -> Any:
-        levels = min(classes, np.count_nonzero(counts))
+        levels = min(classes, int(np.count_nonzero(counts)))
         if levels > 2:
             return filters.threshold_multiotsu(hist=(counts / counts.sum(), np.arange(BINS)), classes=levels)
         return filters.threshold_otsu(hist=counts) if levels == 2 else []
@@ -63,7 +63,9 @@ def _by_histogram(pixels: Pixels, choose: Callable[[Classes], Any]) -> Found:
     levels = pixels.spectra[:, 0].astype(np.float64)
     counts, edges = np.histogram(levels, BINS)
     last_bins: NDArray[np.intp] = np.array(choose(counts) if np.ptp(levels) else [], np.intp, ndmin=1)
-    limits: Doubles = edges[last_bins + 1]
+    used = np.flatnonzero(counts)
+    next_used = np.searchsorted(used, last_bins, side="right")
+    limits: Doubles = (edges[used[next_used - 1] + 1] + edges[used[next_used]]) / 2  # midway across any empty bins
 
     def classify(spectra: Floats) -> Classes:
         return np.digitize(spectra[:, 0], limits)

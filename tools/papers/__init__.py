@@ -1,0 +1,1 @@
+"""Repeats the published segmentation experiments with this project's code."""
