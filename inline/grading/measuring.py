@@ -79,21 +79,23 @@ def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
 
     low_u = low_v = np.inf
     high_u = high_v = -np.inf
+    line_mm = 0.0
     for patch in patches:
         if patch.camera == camera:
-            long = patch.to_mm - patch.from_mm
-            # Half the spacing of pixel centres along each axis, which is how far the true edge lies beyond them.
-            half_u = max(long * abs(cos), pixel_mm * abs(sin)) / 2
-            half_v = max(long * abs(sin), pixel_mm * abs(cos)) / 2
-            x = patch.from_mm - origin_mm + long / 2
+            line_mm += (patch.to_mm - patch.from_mm) ** 2 * (patch.stop - patch.start) * pixel_mm / area
+            x = (patch.from_mm + patch.to_mm) / 2 - origin_mm
             for y in ((patch.start + 0.5) * pixel_mm, (patch.stop - 0.5) * pixel_mm):
                 u, v = x * cos + y * sin, y * cos - x * sin
-                low_u, high_u = min(low_u, u - half_u), max(high_u, u + half_u)
-                low_v, high_v = min(low_v, v - half_v), max(high_v, v + half_v)
-    if high_v - low_v > high_u - low_u:
+                low_u, high_u, low_v, high_v = min(low_u, u), max(high_u, u), min(low_v, v), max(high_v, v)
+    # The true edge lies half a pixel beyond the outermost centres, less as its slant brings some of them up to it.
+    slant = min(abs(cos), abs(sin))
+    size_u = high_u - low_u + max(0.0, max(line_mm * abs(cos), pixel_mm * abs(sin)) - slant * (high_v - low_v))
+    size_v = high_v - low_v + max(0.0, max(line_mm * abs(sin), pixel_mm * abs(cos)) - slant * (high_u - low_u))
+    size_v = max(size_v, area / size_u)  # on a diagonal the centres line up, and none comes nearer
+    if size_v > size_u:
         angle -= math.copysign(math.pi / 2, angle)
     shape[AREA], shape[ALONG], shape[ACROSS] = area, origin_mm + mean_x, gauge.across_mm + mean_y
-    shape[LENGTH], shape[WIDTH] = max(high_u - low_u, high_v - low_v), min(high_u - low_u, high_v - low_v)
+    shape[LENGTH], shape[WIDTH] = max(size_u, size_v), min(size_u, size_v)
     shape[ANGLE] = math.degrees(angle)
 
 

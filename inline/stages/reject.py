@@ -195,7 +195,8 @@ class RejectStage(Stage):
                 self._lease_end_s = self.context.clock() + lease_s
                 self._arm(arming, deliberate)
             case Fire():
-                self._fire(command)
+                return self._fire(command)
+        return None
 
     def _arm(self, arming: Arming, deliberate: bool) -> None:
         if arming != self._arming and self._blind_mm is not None:
@@ -208,7 +209,8 @@ class RejectStage(Stage):
             for planner, _ in self._outlets.values():
                 planner.forget()
 
-    def _fire(self, command: Fire) -> None:
+    def _fire(self, command: Fire) -> float:
+        """Returns when the first starts."""
         dispatcher = self._dispatchers[command.controller]
         if self._arming != Arming.TEST:
             raise InputError("valves can be test-fired only in standby")
@@ -218,6 +220,7 @@ class RejectStage(Stage):
         for index, valve in enumerate(command.valves):
             at_s = start_s + index * command.every_ms / 1000
             dispatcher.queue_test(Pulse(next(self._pulse_ids), valve, 1, at_s, at_s + command.on_ms / 1000))
+        return start_s
 
     def due_s(self) -> float:
         return min(self._next_watch_s, *(dispatcher.bank.due_s() for dispatcher in self._dispatchers.values()))
