@@ -1,0 +1,1 @@
+"""Measuring where the cameras and the nozzles really are, with a printed sheet."""
