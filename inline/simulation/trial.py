@@ -33,6 +33,7 @@ from inline.stages.events import Event
 from inline.stages.messages import Arm, Start
 
 RUN_OUT_MM = 300.0  # for the shots at the last pieces to end
+CONNECTING_STEP_S = 0.001  # the first fit of the controller's clock needs prompt reads
 START_S, STALL_S = 600.0, 30.0
 
 
@@ -146,7 +147,7 @@ class VirtualTrial:
     def __init__(
         self, file: LineFile, length_mm: float, step_s: float = 0.004, bundles: Sequence[Bundle] | None = None
     ):
-        self.now_s, self._step_s, line = 0.0, step_s, file.line
+        self.now_s, self._step_s, line = 0.0, CONNECTING_STEP_S, file.line
         self.trial, self.events = Trial(file, length_mm), list[Event]()
         self.world = World.create(file, 0.0, shared=False)
         self.plant = Plant(line, self.world, 0.0)
@@ -161,6 +162,7 @@ class VirtualTrial:
             self.run_for(0.05)
         self.run_for(0.05)
         self.trial.troubles.clear()
+        self._step_s = step_s
         self.line.tell("reject", Arm(Arming.LIVE))
         self.line.tell("camera", Start())
 
