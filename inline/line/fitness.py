@@ -170,4 +170,4 @@ def _seconds_a_line(
             labelling.flush()
         spent += np.diff([*times, time.thread_time()])
         strips += 1
-    return list(spent / (strips * TRIAL_LINES))
+    return [float(seconds) / (strips * TRIAL_LINES) for seconds in spent]
