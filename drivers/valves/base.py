@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import NamedTuple, Protocol
 
+MOST_WAITING = 20_000  # pulses in the host, beyond which the outcome is FULL
+
 
 class Pulse(NamedTuple):
     """Pulses may come in any order and may overlap: a valve is open while any covers it, within its limits."""
@@ -36,6 +38,12 @@ class Arming(Enum):
     LIVE = "live"
     TEST = "test"  # fires only while the maintenance input is on
     DRAIN = "drain"  # ready low and no new pulses, but those already submitted while live still fire
+
+    def mode_after(self, mode: "Arming") -> "Arming":
+        """OFF, LIVE or TEST, given the last such. A change of mode clears the queue."""
+        if self is Arming.DRAIN:
+            return Arming.LIVE if mode is Arming.LIVE else Arming.OFF
+        return self
 
 
 class Status(NamedTuple):

@@ -7,7 +7,8 @@ furthest from both sets of bounds, which slow replies cannot move.
 
 from collections import deque
 from itertools import chain, pairwise
-from math import inf
+from math import exp, inf
+from statistics import fmean
 
 Point = tuple[float, float]  # the controller's seconds, and the host's minus those
 
@@ -17,6 +18,7 @@ BLOCKS = 10  # enough to average out USB, and short enough to follow a resonator
 SETTLE_S = 0.3  # on a steady link
 SETTLE_JITTER_S = 0.005  # the jitter that takes a second more; the wait grows with its square
 LONGEST_SETTLE_S = 8.0
+QUICKEST_EVERY_S = 0.025  # how often a frame crosses without waiting behind another
 CONTRADICTION_S = 0.002  # bounds that cross by this much cannot come from two steady clocks
 FURTHEST = 2**30  # ticks or counts, so that 32 bits are never ambiguous
 
@@ -127,7 +129,14 @@ class ClockFit:
 
         # The widest corridor lies along an edge of one hull. No working oscillator is 5% out.
         slopes = [slope for slope in _slopes(above) + _slopes(below) if abs(slope) < 0.05]
-        width_s, slope, self._zero_s = max(map(corridor, [0.0, *slopes]))
+        widest_s, best_slope, _ = max(map(corridor, [0.0, *slopes]))
+        self.contradicted = widest_s < -CONTRADICTION_S
+
+        # Chance leaves the tightest bounds about this loose, so corridors narrower by as much are nearly as likely.
+        span_s = above[-1][0] - above[0][0]
+        loose_s = max(self.jitter_s * QUICKEST_EVERY_S / span_s, 1e-6)
+        nearby = [corridor(best_slope + step * 5 * loose_s / span_s) for step in range(-12, 13)]
+        weights = [exp(min(width_s - widest_s, 0) / loose_s) for width_s, _, _ in nearby]
+        _, slope, self._zero_s = (fmean(values, weights) for values in zip(*nearby, strict=True))
         self._host_s_per_tick = self._tick_s * (1 + slope)
-        self.contradicted = width_s < -CONTRADICTION_S
         return True

@@ -40,10 +40,11 @@ class SerialLink:
         self._heard_bytes = False
         self._hello = 0
         self._first_session: int | None = None  # tells one life of the controller from the next
-        self._count, self._count_offset = 0, -wire.FIRST_COUNT
+        self._count = 0
+        self._count_offset: int | None = -wire.FIRST_COUNT
         self._clock: ClockFit | None = None
         self._flags = -1
-        self._arming, self._mode = Arming.OFF, Mode.OFF
+        self._arming = self._mode = Arming.OFF
         self._clearing = False  # the controller is kept off until it has given back the last mode's pulses
         self._ready_wanted, self._inspected_until = False, -inf
         self._news_in = 0  # the first command to carry the latest arming
@@ -73,7 +74,7 @@ class SerialLink:
         if arming is self._arming:
             return
         self._arming = arming
-        mode = _MODES.get(arming, Mode.LIVE if self._mode is Mode.LIVE else Mode.OFF)
+        mode = arming.mode_after(self._mode)
         if mode is not self._mode:
             self._mode = mode
             self._outbox.drop_held(Outcome.CLEARED)
@@ -132,7 +133,7 @@ class SerialLink:
             self._next_s, self._news_in = self._now_s, self._session.commands + 1
 
     def _disconnect(self, why: str) -> None:
-        if self._session and self._session.count_offset is not None:
+        if self._session:
             self._count, self._count_offset = self._session.count, self._session.count_offset
             self._clock = self._session.clock if self._session.clock.settled else None
         self._port.close()
@@ -209,12 +210,14 @@ class SerialLink:
         if self._clearing and not outbox.in_controller:
             self._clearing = False
             self._tell_at_once()
-        mode = self._mode if settled and not self._clearing else Mode.OFF
+        mode = _MODES[self._mode] if settled and not self._clearing else Mode.OFF
         in_counts = self._encoder and mode is Mode.LIVE
         if mode is not Mode.OFF and not outbox.empty:
             session.place_pulses(now_s, in_counts, self.lead_s)
         if now_s >= self._command_due_s(session):
             ready = self._ready_wanted and self._arming is Arming.LIVE and mode is Mode.LIVE
+            # The caller made its claim before hearing that these were lost.
+            ready = ready and all(outcome is not Outcome.LOST for _, outcome in outbox.finished)
             waiting = outbox.unsent
             self._port.write(
                 session.command(Wishes(mode, ready, self._inspected_until, self.lead_s), in_counts, now_s), now_s

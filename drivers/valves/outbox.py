@@ -8,9 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from drivers.valves import wire
-from drivers.valves.base import Outcome, Pulse
-
-MOST_HELD = 20_000
+from drivers.valves.base import MOST_WAITING, Outcome, Pulse
 
 
 class _Placed(NamedTuple):
@@ -57,7 +55,7 @@ class Outbox:
         self.sent = self.acknowledged = 0
 
     def hold(self, pulse: Pulse) -> None:
-        if len(self._held) < MOST_HELD:
+        if len(self._held) < MOST_WAITING:
             heapq.heappush(self._held, (pulse.start, pulse))
         else:
             self.finished.append((pulse.id, Outcome.FULL))

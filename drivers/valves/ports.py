@@ -2,6 +2,7 @@
 
 import errno
 import os
+import socket
 import time
 from contextlib import suppress
 from typing import Protocol
@@ -71,3 +72,56 @@ class SerialPort:
 
     def _unplugged(self) -> DeviceError:
         return DeviceError(f"the valve controller's port {self.name} has gone: check its cable and power")
+
+
+class TcpPort:
+    def __init__(self, address: str, port: int) -> None:
+        self.name = f"{address}:{port}"
+        self._address = address, port
+        self._socket: socket.socket | None = None
+        self._unsent = b""  # while the connection is being made
+
+    def open(self, now_s: float) -> None:
+        try:
+            self._socket = socket.socket(socket.AF_INET6 if ":" in self._address[0] else socket.AF_INET)
+            self._socket.setblocking(False)
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with suppress(BlockingIOError):
+                self._socket.connect(self._address)
+        except OSError as error:
+            raise self._unreachable(error.strerror) from error
+
+    def fileno(self) -> int | None:
+        return self._socket.fileno() if self._socket else None
+
+    def read(self, now_s: float) -> tuple[bytes, float]:
+        assert self._socket
+        if self._unsent:
+            self.write(self._unsent, now_s)
+        try:
+            data = self._socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return b"", now_s
+        except OSError as error:
+            raise self._unreachable(error.strerror) from error
+        if not data:
+            raise self._unreachable("it closed the connection")
+        return data, time.monotonic()
+
+    def write(self, data: bytes, now_s: float) -> None:
+        assert self._socket
+        self._unsent = b""
+        try:
+            self._socket.send(data)
+        except BlockingIOError:
+            self._unsent = data
+        except OSError as error:
+            raise self._unreachable(error.strerror) from error
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket, self._unsent = None, b""
+
+    def _unreachable(self, cause: str | None) -> DeviceError:
+        return DeviceError(f"cannot reach the valve controller at {self.name}: {cause}")

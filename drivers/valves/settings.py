@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, IPvAnyAddress, model_validator
 
 from drivers.settings import Settings
 
@@ -35,6 +35,7 @@ class Watchdog(Settings):
     address: Address
     value: Annotated[int, Field(ge=1, le=0xFFFF, strict=True)]
     timeout_ms: Annotated[float, Field(ge=50, le=10_000, strict=True)]
+    first_write: tuple[tuple[Address, Address], ...] = ()  # registers and values that revive a tripped watchdog
 
 
 class OneShot(Settings):
@@ -59,7 +60,7 @@ class ModbusValves(Settings):
     port: Annotated[str, Field(min_length=1)] | None = None
     baud: Annotated[int, Field(ge=9600, le=1_000_000, strict=True)] = 19_200
     parity: Literal["even", "odd", "none"] = "even"
-    host: Annotated[str, Field(min_length=1)] | None = None
+    host: IPvAnyAddress | None = None  # not a name, whose look-up could block
     tcp_port: Annotated[int, Field(ge=1, le=0xFFFF, strict=True)] = 502
     unit: Annotated[int, Field(ge=1, le=255, strict=True)] = 1
     first_output: Address = 0
@@ -75,6 +76,11 @@ class ModbusValves(Settings):
     @property
     def longest_pulse_ms(self) -> float:
         return self.longest_on_ms - LIMIT_MARGIN_MS
+
+    @property
+    def ready_margin_ms(self) -> float:
+        """How far ahead the belt must be inspected for ready to be high: a coil outlives the host by this long."""
+        return self.watchdog.timeout_ms if self.watchdog else 0.0
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 VERSION = 1
 LONGEST_FRAME = 256  # bytes of message and CRC, before escaping
+MOST_VALVES = 256
 MOST_PULSES = 32  # in a command
 MOST_OUTCOMES = 32  # in a report
 LONGEST_PULSE = 0xFFFF  # ticks or counts

@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import floor, inf
+from typing import NamedTuple
 
 from drivers.valves import wire
 from drivers.valves.base import Outcome
 from drivers.valves.clock import unwrap
+from drivers.valves.limits import Valves
 from drivers.valves.wire import Mode
-from inline.simulation.controller_valves import Opening, Valves
 
 TICKS_PER_S = 62_500
 REPORT_TICKS = 256
@@ -25,6 +26,12 @@ class Inputs:
     maintenance: bool = False
     air: bool = True
     belt_running: bool = True
+
+
+class Opening(NamedTuple):
+    valve: int
+    opened_s: float
+    closed_s: float
 
 
 class VirtualController:
@@ -49,7 +56,8 @@ class VirtualController:
         self._ready_changes: list[tuple[float, bool]] = []
         self._tick_s = 1 / (TICKS_PER_S * (1 + clock_error_ppm / 1e6))
         self._valve_count, self._slot_count = valves, slots
-        self._valves = Valves(valves)
+        self._openings: list[Opening] = []
+        self._valves = Valves(valves, lambda *opening: self._openings.append(Opening(*opening)))
         self._pulses: dict[int, range] = {}  # by slot
         self._started: set[int] = set()
         self._edges: list[tuple[int, int, int]] = []  # a heap of position, start or end, slot
@@ -76,7 +84,7 @@ class VirtualController:
 
     def take_openings(self) -> list[Opening]:
         """Each time that a valve was open and has closed again, since the last call."""
-        openings, self._valves.openings = self._valves.openings, []
+        openings, self._openings = self._openings, []
         return openings
 
     def open_valves(self) -> dict[int, float]:
@@ -229,7 +237,7 @@ class VirtualController:
         count = self._count(now_s)
         if self._lead_ticks or self._lead_counts:
             travel = count - self._count(max(now_s - SPEED_TICKS * self._tick_s, self._reset_s))
-            self._lead_counts = max(travel, 0) * self._lead_ticks // SPEED_TICKS
+            self._lead_counts = round(max(travel, 0) * self._lead_ticks / SPEED_TICKS)
         flags = wire.PERMIT * inputs.permit | wire.MAINTENANCE * inputs.maintenance | wire.AIR * inputs.air
         flags |= wire.BELT_RUNNING * inputs.belt_running | wire.READY * self.ready | wire.LATCHED * self._latched
         first = self._outcomes_sent

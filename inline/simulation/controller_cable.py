@@ -100,4 +100,5 @@ class Cable:
             return frame
         at = self._random.randrange(len(frame))
         changed, added = bytes([frame[at] ^ self._random.randrange(1, 256)]), self._random.randbytes(2)
-        return frame[:at] + self._random.choice([changed, b"", added]) + frame[at + 1 :]
+        dropped = b"" if 0 < at < len(frame) - 1 else changed  # a frame survives the loss of a delimiter
+        return frame[:at] + self._random.choice([changed, dropped, added]) + frame[at + 1 :]

@@ -35,6 +35,7 @@ class Bench:
         """Wakes as a polling host does: on input, when the driver asks, and each millisecond."""
         wake_s = min(self.now_s + 0.001, self.cable.next_arrival_s(), self.bank.due_s())
         self.now_s = max(wake_s, self.now_s + 30e-6)
+        self.cable.advance(self.now_s)
         if self.inspected_ahead_s is not None:
             self.bank.set_ready(True, self.now_s + self.inspected_ahead_s)
         for pulse_id, outcome in self.bank.service(self.now_s):

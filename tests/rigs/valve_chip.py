@@ -16,10 +16,9 @@ from pathlib import Path
 import pytest
 
 import drivers
-from inline.simulation.controller import Inputs
+from inline.simulation.controller import Inputs, Opening
 from inline.simulation.controller_cable import Cable
 from inline.simulation.controller_pty import PtyServer
-from inline.simulation.controller_valves import Opening
 
 FIRMWARE = Path(drivers.__file__).parent / "firmware"
 STEP_S = 0.002  # the encoder moves evenly within a step
@@ -135,7 +134,7 @@ class Served:
         self._controller = kind(time.monotonic(), encoder=encoder, clock_error_ppm=clock_error_ppm)
         self.cable = Cable(self._controller, **cable)
         self._calls = deque()
-        self._thread = threading.Thread(target=self._serve)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._serving = True
 
     def __enter__(self):

@@ -20,6 +20,9 @@ uint8_t board_write_room(void);
 void board_write(uint8_t byte);
 void board_flush(void); /* starts sending what has been written */
 
+/* From a pulse's moment to its outputs takes about this long, so the core works that far ahead. */
+enum { LATENCY_TICKS = 6 };
+
 void controller_start(bool after_hang);
 
 /* Does a little work. When it returns false, the next call can wait NAP_TICKS, or until a byte or count arrives. */

@@ -3,7 +3,7 @@
 #include "queue.h"
 #include "valves.h"
 
-enum { LONGEST_SILENCE_MS = 1000, SPEED_SWEEPS = 4, PULSES_A_POLL = 3 };
+enum { LONGEST_SILENCE_MS = 1000, SPEED_SWEEPS = 4, SPEED_TICKS = SPEED_SWEEPS * SWEEP_TICKS, PULSES_A_POLL = 3 };
 
 static uint32_t session, first_session, silence_ticks;
 static bool hung, has_encoder, description_due, report_due, half_pace;
@@ -125,12 +125,13 @@ static void send_report(void) {
     report_due = false;
 }
 
-/* The lead in counts is the belt's travel over the last 1024 ticks, scaled to the lead in ticks. */
+/* The lead in counts is the belt's travel over the last SPEED_TICKS, scaled to the lead in ticks. */
 static void measure_speed(uint32_t count) {
     uint32_t *oldest = past_counts + sweeps % SPEED_SWEEPS;
     int16_t travel = count - *oldest;
     *oldest = count;
-    lead_counts = travel > 0 ? (uint32_t)(uint16_t)travel * lead_ticks / (SPEED_SWEEPS * SWEEP_TICKS) : 0;
+    uint32_t scaled = travel > 0 ? (uint16_t)travel * ((uint32_t)lead_ticks + LATENCY_TICKS) : 0;
+    lead_counts = (scaled + SPEED_TICKS / 2) / SPEED_TICKS;
 }
 
 static void step(void) {
@@ -164,7 +165,7 @@ void controller_start(bool after_hang) {
 
 bool controller_poll(void) {
     ticks = board_ticks();
-    position = in_counts() ? board_count() + lead_counts : ticks;
+    position = in_counts() ? board_count() + lead_counts : ticks + LATENCY_TICKS;
     queue_run(position);
     valves_show();
     if (inspected && REACHED(position, inspected_until)) {
