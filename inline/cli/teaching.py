@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
@@ -15,6 +15,7 @@ from inline.cli.sections import print_sections
 from inline.errors import InputError
 
 if TYPE_CHECKING:
+    from inline.spectra.preprocessing import Method
     from inline.spectra.scans import Scan
     from inline.training.examples import Example
     from inline.training.progress import Listener
@@ -51,6 +52,7 @@ def train(
         float, shared.number_option("--most-recall-lost", "By acceleration, in any class, in points.", 0, 100)
     ] = 0.5,
     table: Annotated[bool | None, Option(help="Runs a model of three bands as a look-up table.")] = None,
+    seams: Annotated[bool, Option(help="Also learns from unlabelled pixels that lie between two classes.")] = True,
     folds: Annotated[int, Option(min=2, max=100, help="Of validation.")] = 5,
     report: Annotated[Path | None, Option(help="The HTML report; by default the model's name and .html.")] = None,
     dark: shared.DarksOption = None,
@@ -71,7 +73,7 @@ def train(
         classifier=classifier,
         parameters=dict(shared.pair(part, "--set", "k=3") for part in shared.listed_labels(settings)),
         per_class=per_class,
-        preprocess=preprocess and preprocess.value,
+        preprocess=cast("Method | None", preprocess and preprocess.value),
         smoothing=smoothing,
         crop_nm=shared.crop_range(crop),
         binning=binning,
@@ -83,6 +85,7 @@ def train(
         least_agreement=least_agreement / 100,
         most_recall_lost=most_recall_lost / 100,
         table=table,
+        seams=seams,
         folds=folds,
         seed=seed,
     )
@@ -163,7 +166,7 @@ def compare(
     examples = _examples(captures, labels, dark, white, background)
     colour_scans, methods = (
         _scans(rgb or (), None, None, Background.NONE),
-        [method.value for method in preprocess or ()],
+        [cast("Method", method.value) for method in preprocess or ()],
     )
     with _shown_progress() as listener:
         done = comparing.compare(examples, options, shared.listed_labels(classifier), methods, colour_scans, listener)

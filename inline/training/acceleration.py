@@ -5,23 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from inline.errors import InputError
 from inline.models.forms import Form, Linear, TwoStage
 from inline.models.model import Model
 from inline.models.tables import tabulate
 from inline.training.classifiers import predict
 from inline.training.distillation import SIZES, Student, leads, students
 from inline.training.examples import Material
-from inline.training.folds import Indices, make_folds
+from inline.training.folds import Indices
 from inline.training.options import TrainingOptions
 from inline.training.progress import SILENT, Progress
 from inline.training.scores import Acceleration, Trade
 from inline.training.speed import Stopwatch
 from inline.vectors import Floats
 
-HELD_OUT_PARTS = 3  # one of which no cheaper model sees
 MOST_PIXELS = 120_000
-PASSED_ON_SHARES = (0.0, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.5)
+PASSED_ON_SHARES = (0.0, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.48, 0.64)
 GOOD_ENOUGH = 0.9995  # agreement at which the search ends
+NOT_WORTH_MORE = 0.999  # and at which no larger network is tried
 SCREEN_SLIPS = 1e-4  # the share of pixels that a linear screen may get wrong without passing them on
 MOST_SCREENED_ON = 0.35  # a screen that passes on more saves nothing
 TABLE_HEADROOM = 1.1
@@ -68,27 +69,25 @@ def as_table(model: Model, material: Material) -> Model:
 
 
 class _Trial:
-    """Holds out some captures or pieces, and compares each cheaper model with the exact one there."""
+    """Compares each cheaper model with the exact one, on captures or pieces that the cheaper ones never see."""
 
     def __init__(self, exact: Model, material: Material, options: TrainingOptions) -> None:
         labelled, unlabelled = material.labelled, material.unlabelled
         self.exact, self.options = exact, options
         self.stopwatch = Stopwatch(material, options.samples, exact.preprocessing.bands)
         self.no_label = len(exact.class_names)
-        truth = np.concatenate(
-            [
-                np.where(material.in_seam, self.no_label, labelled.classes),
-                np.full(len(unlabelled.classes), self.no_label),
-            ]
-        )
-        rng = np.random.default_rng(options.seed)
-        rows = np.flatnonzero(rng.random(len(truth)) * len(truth) < MOST_PIXELS)
-        spectra, truth = np.vstack([labelled.features, unlabelled.features])[rows], truth[rows]
-        groups = {unit: np.concatenate([of, unlabelled.groups[unit]])[rows] for unit, of in labelled.groups.items()}
-        held_out = make_folds(truth, groups, HELD_OUT_PARTS, options.seed).of_pixel <= 0
+        given = np.where(material.in_seam, self.no_label, labelled.classes)
+        truth = np.concatenate([given, np.full(len(unlabelled.classes), self.no_label)])
+        assert labelled.reserved is not None
+        assert unlabelled.reserved is not None
+        held_out = np.concatenate([labelled.reserved, unlabelled.reserved])
+        if held_out.all() or not labelled.reserved.any():
+            raise InputError("there are too few labelled pixels to check an accelerated model on")
+        spectra, rng = np.vstack([labelled.features, unlabelled.features]), np.random.default_rng(options.seed)
+        taught = ~held_out & (rng.random(len(truth)) * len(truth) < MOST_PIXELS)
         self.spectra, self.truth = spectra[held_out], truth[held_out]
         self.taught, self.features = (
-            exact.preprocessing.apply(part, exact.wavelengths_nm) for part in (spectra[~held_out], self.spectra)
+            exact.preprocessing.apply(part, exact.wavelengths_nm) for part in (spectra[taught], self.spectra)
         )
         self.exact_answers = predict(exact.form, self.features)
         self.trades: list[Trade] = []
@@ -109,8 +108,8 @@ class _Trial:
         self.models.append(model)
         return self.trades[-1]
 
-    def good_enough(self, wanted: float) -> bool:
-        return any(t.faithful and t.lines_per_s >= wanted and t.agreement >= GOOD_ENOUGH for t in self.trades)
+    def good_enough(self, wanted: float, agreement: float = GOOD_ENOUGH) -> bool:
+        return any(t.faithful and t.lines_per_s >= wanted and t.agreement >= agreement for t in self.trades)
 
 
 def _distil(trial: _Trial, wanted: float, seed: int, progress: Progress) -> None:
@@ -120,7 +119,7 @@ def _distil(trial: _Trial, wanted: float, seed: int, progress: Progress) -> None
             trade = trial.add(method, replace(exact, form=form), predict(form, trial.features))
             if trade.faithful and (trade.lines_per_s < wanted or trade.agreement >= GOOD_ENOUGH):
                 break  # passing more pixels on would only be slower
-        if trial.good_enough(wanted):
+        if trial.good_enough(wanted, GOOD_ENOUGH if done == 1 else NOT_WORTH_MORE):
             return
         if done == 1:
             screen = _screen(student.form, exact.form, trial.taught)

@@ -25,7 +25,8 @@ Count = Annotated[int, Meta(ge=1, le=1000)]
 Hidden = Annotated[str, Meta(pattern=r"^[1-9]\d{0,2}(x[1-9]\d{0,2}){0,3}$")]
 
 THESIS_PER_CLASS = 500
-MOST_LOOKED_AT, MISTAKES_ONE_IN, SECOND_LOOKS = 200_000, 5, 2
+SECOND_LOOKS, MOST_LOOKED_AT = 2, 120_000
+MISTAKES_ONE_IN = 5  # a look adds at most one pixel for this many
 USUAL_ENSEMBLE = "lda+knn+mlp"
 
 
@@ -137,7 +138,9 @@ class Design:
         form, rng = self._fit_all(lesson.at_most(self.per_class, seed), seed), np.random.default_rng(seed)
         rows = lesson.rows(self.per_class, seed) if self.second_looks else np.arange(len(lesson.classes))
         for _ in range(self.second_looks):
-            others = rng.permutation(np.delete(np.arange(len(lesson.classes)), rows))[:MOST_LOOKED_AT]
+            unseen = np.ones(len(lesson.classes), bool) if lesson.reserved is None else ~lesson.reserved
+            unseen[rows] = False
+            others = rng.permutation(np.flatnonzero(unseen))[:MOST_LOOKED_AT]
             wrong = others[predict(form, lesson.features[others]) != lesson.classes[others]]
             if not len(wrong):
                 break

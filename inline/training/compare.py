@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import Any
 
 import msgspec
@@ -21,10 +22,13 @@ from inline.training.progress import Listener, Progress
 from inline.training.scores import Acceleration, Validation
 from inline.training.speed import Stopwatch
 from inline.training.train import Taught, fit_exact, for_the_line, preprocessing_for, steady_numerics
+from inline.vectors import Floats
+
+Series = tuple[Material, TrainingOptions, list[Method]]
 
 RGB = "rgb"
 LEAST_BANDS = {"snv": 3, "snv-mod": 3, "d1": 8, "d2": 8}
-MOST_LABELLED = 40_000
+MOST_LABELLED = 20_000
 TIE = 0.002  # of merit: of results this close, the faster is better
 MOST_ACCELERATED = 3
 MOST_THREADS = 8
@@ -76,10 +80,13 @@ def compare(
         material = gather(examples, options, progress.part("reading pixels", 0, 0.02), MOST_LABELLED)
         colour, rgb_source = _in_colour(material, colour_scans)
         methods = list(dict.fromkeys(methods)) or [m for m in METHODS if _suits(m, material, options)]
-        trials = [(m, material, replace(options, classifier=c, preprocess=m)) for c in classifiers for m in methods]
-        plain = TrainingOptions(per_class=options.per_class, folds=options.folds, seed=options.seed)
-        rgb_trials = [(RGB, colour, replace(plain, classifier=c)) for c in classifiers] if colour else []
-        ranked = _run([*trials, *rgb_trials], options, progress.part("comparing", 0.02, 0.85))
+        usual = preprocessing_for(material, replace(options, bands=None)).method
+        methods.sort(key=lambda method: method != usual)
+        series: list[Series] = [(material, replace(options, classifier=name), methods) for name in classifiers]
+        if colour:
+            plain = TrainingOptions(per_class=options.per_class, folds=options.folds, seed=options.seed)
+            series += [(colour, replace(plain, classifier=name), ["none"]) for name in classifiers]
+        ranked = _run(series, colour, options, progress.part("comparing", 0.02, 0.85))
         spectral = [pair for pair in ranked if pair[0].preprocess != RGB]
         recommendation, taught = _recommend(spectral, material, options, progress.part("", 0.85, 1))
     samples = options.samples or examples[0][0].capture.samples
@@ -94,26 +101,48 @@ def _suits(method: Method, material: Material, options: TrainingOptions) -> bool
 
 
 def _run(
-    trials: Sequence[tuple[str, Material, TrainingOptions]], options: TrainingOptions, progress: Progress
+    series: Sequence[Series], colour: Material | None, options: TrainingOptions, progress: Progress
 ) -> list[tuple[Result, Taught]]:
-    for _, material, own in trials:
-        preprocessing_for(material, replace(own, bands=None)).plan(material.bands, material.wavelengths_nm)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
-        futures = [pool.submit(fit_exact, material, own, sweeps=1) for _, material, own in trials]
-        models = [future.result() for future in progress.over(futures)]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """Threads share out the classifiers."""
+    total, stop, finished = sum(len(methods) for *_, methods in series), Event(), list[tuple[Material, Taught]]()
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        futures = [pool.submit(_each_method, *one, finished, stop) for one in series]
+        try:
+            while waiting := wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION).not_done:
+                progress.at(len(finished) / total)
+                if any(future.exception() for future in set(futures) - waiting):
+                    break
+        finally:
+            stop.set()
+    for future in futures:
+        future.result()
     ranked, stopwatches = [], dict[Material, Stopwatch]()
-    for (method, material, _), taught in zip(trials, models, strict=True):
+    for material, taught in finished:
         scores, model = taught.scores, taught.model
         if scores.validation is None:
             raise InputError("no class has two labelled pixels, so there is nothing to compare on")
         if material not in stopwatches:
             stopwatches[material] = Stopwatch(material, options.samples, model.preprocessing.bands)
-        speed = stopwatches[material].speed(model).lines_per_s
-        ranked.append((Result(scores.classifier, method, scores.parameters, scores.validation, speed), taught))
-    return sorted(ranked, key=lambda pair: -pair[0].merit)
+        method, speed = RGB if material is colour else model.preprocessing.method, stopwatches[material].speed(model)
+        ranked.append(
+            (Result(scores.classifier, method, scores.parameters, scores.validation, speed.lines_per_s), taught)
+        )
+    return sorted(ranked, key=lambda pair: (-pair[0].merit, pair[0].classifier, pair[0].preprocess))
+
+
+def _each_method(
+    material: Material,
+    options: TrainingOptions,
+    methods: list[Method],
+    into: list[tuple[Material, Taught]],
+    stop: Event,
+) -> None:
+    """The parameters are chosen with the first method, and kept for the others."""
+    for method in methods:
+        if not stop.is_set():
+            taught = fit_exact(material, replace(options, preprocess=method))
+            options = replace(options, parameters=taught.scores.parameters)
+            into.append((material, taught))
 
 
 def _recommend(
@@ -152,7 +181,7 @@ def _in_colour(material: Material, colour_scans: Sequence[Scan]) -> tuple[Materi
     return replace(material, labelled=labelled, unlabelled=nothing, wavelengths_nm=None), source
 
 
-def _carried_over(material: Material, colour_scans: Sequence[Scan]) -> Any:
+def _carried_over(material: Material, colour_scans: Sequence[Scan]) -> Floats:
     if len(colour_scans) != len(material.examples):
         raise InputError(f"there are {len(colour_scans)} colour captures for {len(material.examples)} captures")
     colours = np.empty((len(material.places), 3), np.float32)

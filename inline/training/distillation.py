@@ -14,7 +14,8 @@ from inline.training.networks import fit_network
 from inline.training.scaling import behind, scaling, through, whitening
 from inline.vectors import Floats
 
-MOST_PER_CLASS, MADE_UP = 6000, 30_000
+MOST_PER_CLASS = 6000
+SPREAD = 0.3
 DOUBTFUL_SHARE = 0.15
 LINEAR_STEPS = 1200
 
@@ -23,9 +24,10 @@ class Size(NamedTuple):
     axes: int  # that the features are projected on
     hidden: tuple[int, ...]
     steps: int
+    made_up: int
 
 
-SIZES = (Size(16, (32,), 3000), Size(24, (64, 32), 4000), Size(48, (128, 64), 6000))
+SIZES = (Size(16, (32,), 3000, 30_000), Size(32, (64, 32), 6000, 60_000), Size(64, (128, 64), 12_000, 100_000))
 
 
 class Student(NamedTuple):
@@ -45,8 +47,10 @@ def students(teacher: Form, features: Floats, seed: int) -> Iterator[Student]:
     answers = predict(teacher, features)
     rows = sample_rows(answers, MOST_PER_CLASS, seed)
     taught, answers = features[rows], answers[rows]
-    centre = taught.mean(axis=0, dtype=np.float64)
-    main_axes = whitening(taught - centre)
+    quiet = scaling("noise", taught, answers)
+    assert quiet is not None
+    main_axes = whitening(through(quiet, taught).astype(np.float64)) @ quiet.weights
+    real = taught
 
     layer = scaling("whiten", taught, answers)
     line = fit_network(through(layer, taught), answers, class_count, (), steps=LINEAR_STEPS, seed=seed)
@@ -56,7 +60,7 @@ def students(teacher: Form, features: Floats, seed: int) -> Iterator[Student]:
     normals = line.layers[0].weights @ layer.weights
     for size in SIZES:
         lead = leads(student, features)
-        made_up = _near(features[lead <= np.quantile(lead, DOUBTFUL_SHARE)], taught, rng)
+        made_up = _near(features[lead <= np.quantile(lead, DOUBTFUL_SHARE)], real, size.made_up, rng)
         taught, answers = np.vstack([taught, made_up]), np.concatenate([answers, predict(teacher, made_up)])
         layer = _projection(normals, main_axes, size.axes, taught)
         network = fit_network(through(layer, taught), answers, class_count, size.hidden, steps=size.steps, seed=seed)
@@ -64,11 +68,11 @@ def students(teacher: Form, features: Floats, seed: int) -> Iterator[Student]:
         yield Student(f"network {'-'.join(map(str, (layer.outputs, *size.hidden)))}", student)
 
 
-def _near(doubtful: Floats, others: Floats, rng: np.random.Generator) -> Floats:
-    """Doubtful pixels, each moved a little way along the difference between two other pixels."""
-    start, first, second = (rows[rng.integers(len(rows), size=MADE_UP)] for rows in (doubtful, doubtful, others))
-    towards = np.where(rng.random((MADE_UP, 1)) < 0.5, first, second)
-    return np.asarray(start + (towards - start) * rng.normal(0, 0.15, (MADE_UP, 1)).astype(np.float32))
+def _near(doubtful: Floats, others: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Pixels, half of them doubtful, each moved part of the way along the difference between two others."""
+    starts = np.vstack([rows[rng.integers(len(rows), size=count // 2)] for rows in (doubtful, others)])
+    first, second = (others[rng.integers(len(others), size=len(starts))] for _ in range(2))
+    return np.asarray(starts + (first - second) * rng.normal(0, SPREAD, (len(starts), 1)).astype(np.float32))
 
 
 def _projection(normals: Reals, main_axes: Reals, count: int, features: Floats) -> Layer:

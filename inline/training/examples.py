@@ -16,7 +16,7 @@ from inline.spectra.resampling import SAME_BAND_NM
 from inline.spectra.scans import Scan
 from inline.spectra.tiles import Tiles
 from inline.training.classes import UNUSED, Classes, find_classes
-from inline.training.folds import Indices
+from inline.training.folds import Indices, make_folds
 from inline.training.lessons import Lesson, in_proportion
 from inline.training.options import TrainingOptions
 from inline.training.progress import SILENT, Progress
@@ -29,6 +29,7 @@ MOST_VALUES = 25_000_000  # labelled pixels × bands; beyond it the classes are 
 MOST_PIXELS = 1_000_000
 LEAST_SAMPLED = 2000
 MOST_UNLABELLED = 40_000
+RESERVED_ONE_IN = 3
 REGIONS = ("piece", "block", "small block")
 BLOCKS = (36, 900)  # of each size, in a capture
 
@@ -56,41 +57,28 @@ def gather(
     _check_alike(examples)
     classes = find_classes([labels for _, labels in examples], options.names, options.ignore)
     lookups = list(zip(examples, classes.lookups, strict=True))
-    sizes = np.zeros(len(classes.names), np.intp)
-    for (_, labels), lookup in lookups:
-        found = lookup[labels.numbers]
-        sizes += np.bincount(found[found != UNUSED], minlength=len(sizes))
-    most = min(MOST_VALUES // examples[0][0].capture.bands, most)
-    shares = in_proportion(sizes, most, LEAST_SAMPLED) / sizes
-    rng, parts = np.random.default_rng(options.seed), []
-    for (scan, labels), lookup in progress.over(lookups):
-        parts.append(_pixels(scan, labels, lookup, shares, MOST_UNLABELLED // len(examples) + 1, options.seams, rng))
-    spectra, found, inferred, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
+    found_in_each = (lookup[labels.numbers] for (_, labels), lookup in lookups)
+    sizes = np.sum([np.bincount(of[of != UNUSED], minlength=len(classes.names)) for of in found_in_each], axis=0)
+    shares = in_proportion(sizes, min(MOST_VALUES // examples[0][0].capture.bands, most), LEAST_SAMPLED) / sizes
+    rng, spare = np.random.default_rng(options.seed), MOST_UNLABELLED // len(examples) + 1
+    parts = [_pixels(*example, lookup, shares, spare, options.seams, rng) for example, lookup in progress.over(lookups)]
     captures = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    spectra, found, in_seam, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
     parts.clear()
+    if missing := [name for kind, name in enumerate(classes.names) if kind not in found]:
+        raise InputError(f"the class {missing[0]} has no pixel to learn from: all of them are saturated, or are belt")
+
     groups = {"capture": captures} | {unit: captures << 32 | of for unit, of in zip(REGIONS, regions, strict=True)}
+    groups["pixel"] = np.arange(len(found))
     if all(scan.belt is None for scan, _ in examples):
         del groups["piece"]
-    everything = Lesson(spectra, np.maximum(found, 0).astype(np.intp), groups | {"pixel": np.arange(len(found))})
-    labelled, unlabelled = (everything.take(np.flatnonzero(rows)) for rows in (found != UNUSED, found == UNUSED))
-    for name, size in zip(classes.names, np.bincount(labelled.classes, minlength=len(sizes)), strict=True):
-        if not size:
-            raise InputError(f"the class {name} has no pixel to learn from: all of them are saturated, or are belt")
-    remarks = (
-        [f"{len(labelled.classes):,} of {sizes.sum():,} labelled pixels were sampled."] if shares.min() < 1 else []
-    )
-    nm = examples[0][0].capture.wavelengths_nm
+    reserved = make_folds(found.astype(np.intp) - UNUSED, groups, RESERVED_ONE_IN, options.seed).of_pixel <= 0
+    everything, is_labelled = Lesson(spectra, found.clip(0).astype(np.intp), groups, reserved), found != UNUSED
+    labelled, unlabelled = (everything.take(np.flatnonzero(rows)) for rows in (is_labelled, ~is_labelled))
+    places, in_seam, nm = places[is_labelled], in_seam[is_labelled], examples[0][0].capture.wavelengths_nm
+    remarks = [f"{np.sum(~in_seam):,} of {sizes.sum():,} labelled pixels were sampled."] if shares.min() < 1 else []
     wavelengths_nm = None if nm is None else tuple(nm.tolist())
-    return Material(
-        examples,
-        classes,
-        labelled,
-        places[found != UNUSED],
-        inferred[found != UNUSED],
-        unlabelled,
-        remarks,
-        wavelengths_nm,
-    )
+    return Material(examples, classes, labelled, places, in_seam, unlabelled, remarks, wavelengths_nm)
 
 
 def _check_alike(examples: Sequence[Example]) -> None:
@@ -120,7 +108,7 @@ def _pixels(
     seams: bool,
     rng: np.random.Generator,
 ) -> tuple[NDArray[Any], ...]:
-    """Of each pixel taken from a capture: its spectrum, class, whether that is inferred, its place, piece and blocks."""
+    """Of each pixel taken: its spectrum, class, whether that is inferred, its place, piece and blocks."""
     product, glare = _product_and_glare(scan)
     painted = labels.numbers > 0
     found = np.where((painted | product) & ~glare, lookup[labels.numbers], UNUSED)

@@ -1,11 +1,12 @@
 """Labelled rows of numbers: all that fitting and validation know of captures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inline.training.folds import Folds, Indices, make_folds
 from inline.vectors import Floats
@@ -16,6 +17,7 @@ class Lesson:
     features: Floats  # pixels × features
     classes: Indices
     groups: Mapping[str, Indices]  # each pixel's capture, piece and so on, coarsest first
+    reserved: NDArray[np.bool_] | None = None  # pieces kept to test acceleration on, whose mistakes nothing learns from
     fitted: dict[Any, Any] = field(default_factory=dict, init=False)  # so that nothing is fitted to it twice
 
     @cached_property
@@ -23,10 +25,12 @@ class Lesson:
         return np.bincount(self.classes)
 
     def take(self, rows: Indices) -> "Lesson":
-        return Lesson(self.features[rows], self.classes[rows], {unit: of[rows] for unit, of in self.groups.items()})
+        groups = {unit: of[rows] for unit, of in self.groups.items()}
+        reserved = None if self.reserved is None else self.reserved[rows]
+        return Lesson(self.features[rows], self.classes[rows], groups, reserved)
 
     def seen_as(self, features: Floats) -> "Lesson":
-        return Lesson(features, self.classes, self.groups)
+        return replace(self, features=features)
 
     def at_most(self, per_class: int | Indices | None, seed: int) -> "Lesson":
         if per_class is None or (self.sizes <= per_class).all():
@@ -51,4 +55,5 @@ def sample_rows(classes: Indices, per_class: int | Indices, seed: int) -> Indice
 
 def in_proportion(sizes: Indices, total: int, least: int) -> Indices:
     """Sizes that add up to about `total`, and keep the classes' shares unless that leaves one under `least`."""
-    return np.minimum(sizes, np.maximum(np.ceil(sizes * (total / sizes.sum())).astype(np.intp), least))
+    wanted: Indices = np.ceil(sizes * (total / sizes.sum())).astype(np.intp)
+    return np.minimum(sizes, np.maximum(wanted, least))

@@ -26,7 +26,7 @@ class Progress:
         return part
 
     def at(self, share: float) -> None:
-        if self.listener:
+        if self.listener and self.doing:
             self.listener(self.doing, self.start + share * (self.end - self.start))
 
     def over(self, items: Sequence[Item]) -> Iterator[Item]:

@@ -15,7 +15,7 @@ from inline.vectors import Floats
 
 STRIP_LINES = 8
 MOST_BYTES, MOST_PIXELS = 16 << 20, 1 << 16
-LEAST_SECONDS, MOST_SECONDS = 0.03, 0.25
+LEAST_SECONDS, MOST_SECONDS = 0.03, 0.1
 
 
 class Stopwatch:

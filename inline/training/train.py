@@ -21,7 +21,7 @@ from inline.training.folds import Indices
 from inline.training.options import NO_CROP, TrainingOptions
 from inline.training.progress import SILENT, Listener, Progress
 from inline.training.scores import Scores, confusion_of, summarise
-from inline.training.validation import NOT_TESTED, SWEEPS, held_out_labels, tuned
+from inline.training.validation import NOT_TESTED, held_out_labels, tuned
 
 NOVELTY_PER_CLASS = 20_000
 BANDS_PER_CLASS = 3000
@@ -65,15 +65,13 @@ def steady_numerics() -> Iterator[None]:
         yield
 
 
-def fit_exact(
-    material: Material, options: TrainingOptions, progress: Progress = SILENT, sweeps: int = SWEEPS
-) -> Taught:
+def fit_exact(material: Material, options: TrainingOptions, progress: Progress = SILENT) -> Taught:
     names, numbers, seed = material.classes.names, material.classes.numbers, options.seed
     spectra, wavelengths_nm = material.labelled, material.wavelengths_nm
     preprocessing = preprocessing_for(material, options)
     lesson = spectra.seen_as(preprocessing.apply(spectra.features, wavelengths_nm))
     design = design_for(options.classifier, options.parameters, options.per_class, len(names))
-    design = tuned(design, lesson, seed, progress.part(f"choosing {design.name}'s parameters", 0, 0.5), sweeps)
+    design = tuned(design, lesson, seed, progress.part(f"choosing {design.name}'s parameters", 0, 0.5))
 
     held_out = validation = None
     remarks = list(material.remarks)
@@ -88,9 +86,11 @@ def fit_exact(
 
     progress.part("fitting", 0.85, 1)
     scores = Scores(design.name, design.described(), validation, remarks=remarks)
-    sample = spectra.at_most(NOVELTY_PER_CLASS, seed)
-    novelty = fit_novelty(sample.features, sample.classes, preprocessing, wavelengths_nm)
-    form = design.fit(lesson, seed)
+    key = "novelty", preprocessing.plan(material.bands, wavelengths_nm).sources.tobytes()
+    if key not in spectra.fitted:  # it depends only on the bands that are read, so a comparison's models share it
+        sample = spectra.at_most(NOVELTY_PER_CLASS, seed)
+        spectra.fitted[key] = fit_novelty(sample.features, sample.classes, preprocessing, wavelengths_nm)
+    form, novelty = design.fit(lesson, seed), spectra.fitted[key]
     model = Model(names, numbers, wavelengths_nm, material.bands, preprocessing, form, novelty, scores=scores.stored())
     return Taught(model, scores, held_out)
 

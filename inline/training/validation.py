@@ -33,7 +33,7 @@ class _Pupil:
         most = np.broadcast_to(most, len(lesson.sizes))[: lesson.classes[rows].max() + 1]
         part = lesson.take(rows[sample_rows(lesson.classes[rows], most, seed)])
         present, classes = np.unique(part.classes, return_inverse=True)
-        return cls(Lesson(part.features, classes, part.groups), present)
+        return cls(replace(part, classes=classes), present)
 
     def answers(self, design: Design, features: Floats, seed: int) -> Indices:
         if len(self.present) == 1:
@@ -52,12 +52,12 @@ def held_out_labels(design: Design, lesson: Lesson, folds: Folds, seed: int, pro
     return given
 
 
-def tuned(design: Design, lesson: Lesson, seed: int, progress: Progress = SILENT, sweeps: int = SWEEPS) -> Design:
+def tuned(design: Design, lesson: Lesson, seed: int, progress: Progress = SILENT) -> Design:
     """Settles the open parameters one at a time, on a sample, and on other folds than those that are reported."""
     if design.members:
         share = 1 / (len(design.members) + 1)
         parts = (progress.part("", done * share, (done + 1) * share) for done in range(len(design.members) + 1))
-        members = tuple(tuned(member, lesson, seed, next(parts), sweeps) for member in design.members)
+        members = tuple(tuned(member, lesson, seed, next(parts)) for member in design.members)
         design, progress = replace(design, members=members), next(parts)
     open_keys = [key for key, entry in design.table.items() if key not in design.parameters and len(entry.tried) > 1]
     open_keys = [key for key in open_keys if key in design.settled()]
@@ -65,7 +65,7 @@ def tuned(design: Design, lesson: Lesson, seed: int, progress: Progress = SILENT
         return design
     judge = _Judge(design, lesson, seed + 1)
     starts = design.starts()
-    for key in progress.over([None, *open_keys * sweeps] if judge.tests else []):
+    for key in progress.over([None, *open_keys * SWEEPS] if judge.tests else []):
         values = design.table[key].tried if key else ()
         rivals = [replace(design, parameters={**design.parameters, str(key): value}) for value in values] or starts
         best = max(rivals, key=judge.merit, default=design)
