@@ -84,7 +84,8 @@ static void show_encoder(Board *board) {
 static avr_cycle_count_t next_quarter_cycle(const Board *board) {
     int64_t last = floor(board->to_quarter);
     if (last == board->quarter) return 0;
-    double share = (board->quarter + (last > board->quarter) - board->from_quarter) / (board->to_quarter - board->from_quarter);
+    double boundary = board->quarter + (last > board->quarter);
+    double share = (boundary - board->from_quarter) / (board->to_quarter - board->from_quarter);
     double cycle = board->from_cycle + fmin(fmax(share, 0), 1) * (board->to_cycle - board->from_cycle);
     return fmax(cycle, board->avr->cycle + 1);
 }

@@ -48,7 +48,8 @@ static void hear_hello(const Hello *hello, uint8_t length) {
     has_encoder = hello->flags & HAS_ENCODER;
     if (hello->flags & KEEP_LATCHED) trip_latch();
     valves_limit(hello->longest_on_ms, hello->duty);
-    silence_ticks = (hello->silence_ms < LONGEST_SILENCE_MS ? hello->silence_ms : LONGEST_SILENCE_MS) * TICKS_PER_S / 1000;
+    uint16_t silence_ms = hello->silence_ms < LONGEST_SILENCE_MS ? hello->silence_ms : LONGEST_SILENCE_MS;
+    silence_ticks = silence_ms * TICKS_PER_S / 1000;
     host_alive = half_pace = false;
     command_number = next_pulse = lead_ticks = 0;
     lapses = outcomes_sent = queue_next_outcome = frames_bad = 0;
@@ -85,13 +86,17 @@ static void continue_command(void) {
     show_ready();
 }
 
+static bool holds_whole_pulses(uint8_t length) {
+    return length >= sizeof(Command) && (uint8_t)(length - sizeof(Command)) % (uint8_t)sizeof(Pulse) == 0;
+}
+
 static bool listen(void) {
     int16_t received = frames_receive();
     if (received <= 0) return received == MORE_WAITING;
     uint8_t length = received, kind = frames_in[0];
     if (kind == HELLO_KIND) {
         hear_hello((const Hello *)frames_in, length);
-    } else if (kind != COMMAND_KIND || length < sizeof(Command) || (uint8_t)(length - sizeof(Command)) % (uint8_t)sizeof(Pulse)) {
+    } else if (kind != COMMAND_KIND || !holds_whole_pulses(length)) {
         frames_bad++;
     } else if (session) {
         hear_command(length);
@@ -100,7 +105,8 @@ static bool listen(void) {
 }
 
 static void send_description(void) {
-    *(Description *)frames_out = (Description){DESCRIPTION_KIND, VERSION, session, first_session, TICKS_PER_S, VALVES, SLOTS, hung};
+    *(Description *)frames_out =
+        (Description){DESCRIPTION_KIND, VERSION, session, first_session, TICKS_PER_S, VALVES, SLOTS, hung};
     frames_send(sizeof(Description));
     description_due = false;
 }

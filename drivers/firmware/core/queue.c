@@ -44,7 +44,7 @@ APART void queue_add(const Pulse *pulse, uint32_t base, uint32_t position, bool 
     } else if (REACHED(position, start)) {
         finish(slot, LATE);
     } else {
-        slots[slot] = (Slot){.length = pulse->length, .first_valve = pulse->first_valve, .last_valve = pulse->last_valve};
+        slots[slot] = (Slot){start, pulse->length, pulse->first_valve, pulse->last_valve};
         states[slot] = WAITING;
         queued++;
         hang(slot, start);

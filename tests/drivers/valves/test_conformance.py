@@ -184,6 +184,19 @@ def test_ready_does_not_cover_a_pulse_that_the_controller_never_got(kind):
     assert fell_s < start_s
 
 
+def test_ready_does_not_cover_pulses_that_the_host_is_holding_back(kind):
+    bench = Bench(kind, silence_ms=1000).connect()
+    first_s = bench.now_s + 0.4
+    for valve in range(100):
+        bench.shoot(valve, 400 + 2 * valve, 1)
+    bench.bank.set_ready(True, float("inf"))
+    bench.run(0.1)
+    bench.stall(0.6)
+    fired = len(bench.controller.take_openings())
+    assert 0 < fired < 100
+    assert bench.controller.take_ready_changes()[-1] == (near(first_s + 0.002 * fired), False)
+
+
 def test_a_silent_host_closes_every_valve_and_drops_ready(kind):
     bench = Bench(kind, silence_ms=60).connect()
     bench.bank.set_ready(True, float("inf"))
