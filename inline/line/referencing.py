@@ -17,14 +17,21 @@ from inline.line.memory import ring_in
 from inline.line.supervisor import Supervisor
 from inline.settings.line import LineFile, ReferenceKind
 from inline.settings.loading import naming
-from inline.settings.reference_files import open_reference, references_of, write_reference
+from inline.settings.reference_files import (
+    open_reference,
+    references_of,
+    require_strip,
+    tile_references,
+    write_reference,
+)
 from inline.spectra import reference_checks as checks
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
-from inline.spectra.references import References
+from inline.spectra.references import References, mean_line
 from inline.stages.messages import Expect, Shutter
 from inline.stages.ring import attach
 from inline.stages.watch import MOST_LAMP
+from inline.vectors import Floats
 
 LINES, LEAST_FRAMES = 128, 4
 SETTLE_S, FRAMES_WAIT_S = 0.4, 10.0
@@ -100,38 +107,56 @@ def grab_frames(supervisor: Supervisor, camera: str) -> NDArray[Any]:
 def _check_and_store(
     file: LineFile, camera: str, kind: ReferenceKind, frames: NDArray[Any], exposure_us: float | None
 ) -> None:
-    mount = file.line.cameras[camera]
-    full_scale = mount.format.full_scale
-    if kind == "dark":
-        lines = checks.steady_mean(frames, full_scale)
-        checks.require_dark(lines, full_scale)
-        return write_reference(file, camera, kind, lines, exposure_us)
+    make = {"dark": _dark_of, "white": _white_of, "belt": _belt_of}[kind]
+    write_reference(file, camera, kind, make(file, camera, frames, exposure_us), exposure_us)
 
-    dark = open_reference(file, camera, "dark", exposure_us)
-    if kind == "white":
-        lines, old = checks.steady_mean(frames, full_scale), None
-        with suppress(InputError):
-            old = references_of(file, camera, dark, open_reference(file, camera, "white", exposure_us))
-        white = replace(capture_of(lines.swapaxes(1, 2)), exposure_us=exposure_us)
-        checks.require_white(references_of(file, camera, dark, white), old)
-    else:
-        references = references_of(file, camera, dark, open_reference(file, camera, "white", exposure_us))
-        raw = frames.reshape(-1, *frames.shape[2:])
-        calibrator = Calibrator(references, Belt.of_lines(raw, references), mount.white_strip)
-        checks.require_empty(checks.product_in(raw, calibrator))
-        lines = calibrator.reflectance(raw[: max(LINES, references.rows)])
-        if abs(np.median(lines) - 1) < 0.05:
-            raise InputError("the camera still sees the white tile")
-    return write_reference(file, camera, kind, lines, exposure_us)
+
+def _dark_of(file: LineFile, camera: str, frames: NDArray[Any], exposure_us: float | None) -> Floats:
+    full_scale, old = file.line.cameras[camera].format.full_scale, None
+    with suppress(InputError):
+        old = mean_line(open_reference(file, camera, "dark", exposure_us))
+    lines = checks.steady_mean(frames, full_scale)
+    checks.require_dark(lines, full_scale, old)
+    return lines
+
+
+def _white_of(file: LineFile, camera: str, frames: NDArray[Any], exposure_us: float | None) -> Floats:
+    dark, old = open_reference(file, camera, "dark", exposure_us), None
+    with suppress(InputError):
+        old = tile_references(file, camera, dark, open_reference(file, camera, "white", exposure_us))
+    lines = checks.steady_mean(frames, file.line.cameras[camera].format.full_scale)
+    white = replace(capture_of(lines.swapaxes(1, 2)), exposure_us=exposure_us)
+    checks.require_white(tile_references(file, camera, dark, white), old)
+    return lines
+
+
+def _belt_of(file: LineFile, camera: str, frames: NDArray[Any], exposure_us: float | None) -> Floats:
+    strip, raw = file.line.cameras[camera].white_strip, np.concatenate(frames)
+    dark, white = open_reference(file, camera, "dark", exposure_us), open_reference(file, camera, "white", exposure_us)
+    references = tile_references(file, camera, dark, white)
+    calibrator = Calibrator(references, Belt.of_lines(raw, references), strip)
+    lines = calibrator.reflectance(raw[: max(LINES, references.rows)])
+    if abs(np.median(lines) - 1) < 0.05:
+        raise InputError("this looks like the white reference: is the tile still there, or was the white of the belt?")
+    checks.require_empty(checks.product_in(raw, calibrator))
+    if strip:
+        require_strip(lines[..., slice(*strip)])
+        with suppress(InputError):  # a new belt must not hide how far the lamp has drifted since the white
+            lines /= _lamp_level(raw, Calibrator(references_of(file, camera, dark, white), None), strip)
+    return lines
+
+
+def _lamp_level(raw: NDArray[Any], calibrator: Calibrator, strip: tuple[int, int] | None) -> float:
+    levels = [calibrator.lamp_level(raw[row], strip, row) for row in range(0, len(raw), 16)]
+    readable = [level for level in levels if not np.isnan(level)]
+    return float(np.median(readable)) if readable else np.nan
 
 
 def _require_clean(supervisor: Supervisor, camera: str) -> None:
     mount, stored = supervisor.file.line.cameras[camera], supervisor.inventory.calibrations[camera]
     calibrator = Calibrator(References.from_bytes(stored.references), Belt.from_bytes(stored.belt), mount.white_strip)
     raw = np.concatenate(grab_frames(supervisor, camera))
-    level = float(
-        np.median([calibrator.lamp_level(raw[row], mount.white_strip, row) for row in range(0, len(raw), 16)])
-    )
+    level = _lamp_level(raw, calibrator, mount.white_strip)
     if level < mount.least_lamp or level > MOST_LAMP:
         raise InputError(f"the light is at {level:.0%} of the references'. Check the lamp and the window.")
     if streaks := checks.streaks_in(checks.product_in(raw, calibrator, level if mount.white_strip else 1.0)):

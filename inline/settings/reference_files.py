@@ -3,16 +3,20 @@
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from inline.errors import InputError
 from inline.files.captures import Capture, capture_writer, open_capture
-from inline.settings.line import LineFile, ReferenceKind
+from inline.settings.line import CameraMount, LineFile, ReferenceKind
 from inline.spectra.background import Belt
+from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References, mean_line, require_same_exposure
 
-TAKEN = "acquisition time"
+TAKEN, FLIPPED = "acquisition time", "flipped"
+FLIPS = ("flip_across", "flip_rows", "sideways")
+DIMMEST_STRIP = 0.25  # reflectance
 
 
 def write_reference(
@@ -21,6 +25,7 @@ def write_reference(
     """Dark and white are counts. The belt is reflectance, so that it stays right when they are taken again."""
     form, path = file.line.cameras[camera].format, file.reference_path(camera, kind)
     fields: dict[str, Any] = {TAKEN: datetime.now(UTC).isoformat(timespec="seconds")}
+    fields[FLIPPED] = _flips_of(file.line.cameras[camera])
     if kind != "belt":
         fields |= {"full scale": form.full_scale} | ({"tint": exposure_us / 1000} if exposure_us else {})
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,11 +50,39 @@ def open_reference(file: LineFile, camera: str, kind: ReferenceKind, exposure_us
     theirs, ours = capture.wavelengths_nm, form.wavelengths_nm
     if theirs is not None and ours and not np.allclose(theirs, ours, rtol=0, atol=1):
         raise InputError(f"the {kind} reference {path} was taken at other wavelengths than the camera now gives")
+    if capture.fields.get(FLIPPED, _flips_of(mount)) != _flips_of(mount):
+        raise InputError(f"the {kind} reference {path} was taken before the picture was flipped; take it again")
     require_same_exposure(f"the {kind} reference {path}", capture.exposure_us, exposure_us or mount.device.exposure_us)
     return capture
 
 
+def _flips_of(mount: CameraMount) -> str:
+    return " ".join(flip for flip in FLIPS if getattr(mount.device, flip, False)) or "no"
+
+
 def references_of(file: LineFile, camera: str, dark: Capture, white: Capture) -> References:
+    """As the line uses them. A white strip is duller than the tile, so its own white is what the belt reference saw."""
+    references, strip = tile_references(file, camera, dark, white), file.line.cameras[camera].white_strip
+    if not strip:
+        return references
+    belt, columns = open_reference(file, camera, "belt"), slice(*strip)
+    lines = belt.read(0, references.rows * max(1, min(belt.lines, 128) // references.rows))
+    reflectance = Calibrator(_reading(belt, references), None).reflectance(lines)[..., columns]
+    require_strip(reflectance)
+    levels = references.white.copy()
+    span = (levels - references.dark)[..., columns]
+    levels[..., columns] = references.dark[..., columns] + span * np.median(reflectance, axis=0)
+    return msgspec.structs.replace(references, white=levels)
+
+
+def require_strip(reflectance: NDArray[np.float32]) -> None:
+    if (level := np.median(reflectance)) < DIMMEST_STRIP:
+        raise InputError(
+            f"the columns of white_strip reflect only {level:.0%} in the belt reference: is the strip in view there?"
+        )
+
+
+def tile_references(file: LineFile, camera: str, dark: Capture, white: Capture) -> References:
     form = file.line.cameras[camera].format
     rows = form.rows if form.area else 1
     require_same_exposure(f"the white reference {white.path}", white.exposure_us, dark.exposure_us)
@@ -57,7 +90,11 @@ def references_of(file: LineFile, camera: str, dark: Capture, white: Capture) ->
 
 
 def belt_of(capture: Capture, references: References) -> Belt:
-    """From reflectance, or from a recording in counts."""
-    if capture.dtype == np.float32 and capture.full_scale is None and np.nanmedian(capture.read(0, 1)) < 2:
-        references = References.identity(capture.bands, capture.samples, capture.scale)
-    return Belt.of_capture(capture, references)
+    return Belt.of_capture(capture, _reading(capture, references))
+
+
+def _reading(belt: Capture, references: References) -> References:
+    """A belt reference is reflectance, or a recording in counts."""
+    if belt.dtype == np.float32 and belt.full_scale is None and np.nanmedian(belt.read(0, 1)) < 2:
+        return References.identity(belt.bands, belt.samples, belt.scale)
+    return references

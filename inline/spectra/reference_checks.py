@@ -12,6 +12,7 @@ from inline.spectra.tiles import Tiles
 
 STEADY, MOST_UNSTEADY_SHARE = 0.03, 0.2  # of full scale; of the frames
 BRIGHTEST_DARK, MOST_DARK_CONTRAST = 0.25, 0.015  # of full scale
+MOST_DARK_RISE = 0.02  # of full scale, above the last dark
 DIMMEST_WHITE = 0.25  # of full scale, in the brightest bands
 DIMMEST_NEW_WHITE = 0.5  # of the last white, in any band
 MOST_PRODUCT_SHARE = 0.005
@@ -28,11 +29,17 @@ def steady_mean(frames: NDArray[Any], full_scale: float) -> NDArray[np.float32]:
     return mean
 
 
-def require_dark(dark: NDArray[np.float32], full_scale: float) -> None:
+def require_dark(dark: NDArray[np.float32], full_scale: float, old: NDArray[np.float32] | None) -> None:
+    """`old` is the last dark at this exposure."""
     levels = np.median(dark, axis=(0, 2))
     if levels.max() > BRIGHTEST_DARK * full_scale or np.ptp(levels) > MOST_DARK_CONTRAST * full_scale:
         raise InputError(
             f"light reaches the camera ({levels.min():.0f} to {levels.max():.0f} counts): close its shutter or cap it"
+        )
+    if old is not None and (rise := np.median(dark) - np.median(old)) > MOST_DARK_RISE * full_scale:
+        raise InputError(
+            f"this is {rise:.0f} counts above the last dark: close the camera's shutter or cap it. "
+            "If its black level really has changed, delete the old dark first."
         )
 
 

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from bisect import insort
 from collections.abc import Sequence
 
 from drivers.valves.base import Arming, Outcome, Pulse, ValveBank
@@ -37,7 +38,7 @@ class Dispatcher:
         heapq.heappush(self._held, (opening.from_mm + outlet.distance_mm, pulse_id, outlet, opening))
 
     def queue_test(self, pulse: Pulse) -> None:
-        self._tests.append(pulse)
+        insort(self._tests, pulse, key=lambda test: test.start)
 
     def arm(self, arming: Arming, deliberate: bool) -> list[int]:
         """Returns the pulses that will now never be sent."""

@@ -33,6 +33,10 @@ class Placer:
             return
 
         ends_mm = self._ends_mm(frames.times_s)
+        if self._spans_a_long_stop(frames):
+            ends_mm[: self._rows] = [
+                round(self.complete_mm + (row + 1) * self._pitch_mm, 3) for row in range(self._rows)
+            ]
         strip: Strip | None = None
         for index, number in enumerate(frames.ids):
             if self._next_id is not None:
@@ -54,6 +58,11 @@ class Placer:
                 strip = self._extend(strip, frames.entry + index * self._rows, rows_mm)
         if strip:
             yield strip
+
+    def _spans_a_long_stop(self, frames: Frames) -> bool:
+        """A triggered frame waits for its last rows, so the encoder's readings at its first may be forgotten."""
+        follows = self._mount.device.triggered and not self._area and frames.ids[0] == self._next_id
+        return follows and self.complete_mm > -math.inf and not self._travel.remembers(frames.times_s[0])
 
     def _ends_mm(self, times_s: list[float]) -> list[float]:
         """Where each row of each frame ends, to a micrometre."""

@@ -37,6 +37,9 @@ class Travel(ABC):
     @abstractmethod
     def is_known(self, time_s: float) -> bool: ...
 
+    def remembers(self, time_s: float) -> bool:
+        return True
+
     def at(self, time_s: float) -> float:
         return self.at_each([time_s])[0]
 
@@ -95,6 +98,9 @@ class EncoderTravel(Travel):
 
     def is_known(self, time_s: float) -> bool:
         return bool(self._header[1] and time_s - self._times_s[self._latest(1).start] < STALE_S)
+
+    def remembers(self, time_s: float) -> bool:
+        return bool(time_s >= self._times_s[self._latest(READINGS // 2).start])
 
     def count_of(self, travel_mm: float) -> float:
         return (travel_mm - self._count_0_mm) * self._counts_per_mm

@@ -55,8 +55,8 @@ class PictureWatch:
             self._levels.popleft()
         self.level = median(self._levels) if len(self._levels) == LOOKS else math.nan
         bad_light = self.level < self._mount.least_lamp or self.level > MOST_LAMP
-        if strip and not bad_light and not math.isnan(self.level):
-            self.lamp = self.level
+        if strip and self._levels and self._mount.least_lamp <= (lamp := median(self._levels)) <= MOST_LAMP:
+            self.lamp = lamp
 
         some = raw_line[:: max(1, len(raw_line) // 8)]
         self._repeats = self._repeats + 1 if np.array_equal(some, self._last_line) else 0
