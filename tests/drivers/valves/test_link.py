@@ -15,7 +15,7 @@ from drivers.valves import wire
 from drivers.valves.bank import open_valves
 from drivers.valves.base import MOST_WAITING, Arming, Outcome, Pulse
 from drivers.valves.settings import SerialValves
-from tests.rigs.valve_bench import CONTROLLERS, START_S, Bench
+from tests.rigs.valve_bench import START_S, Bench
 from tests.rigs.valve_chip import Served
 
 
@@ -192,7 +192,6 @@ def test_sound_frames_of_nonsense_from_the_controller_crash_nothing(seed):
     assert sorted(bench.outcomes) == pulses
 
 
-@pytest.mark.parametrize("kind", CONTROLLERS)
 def test_through_pyserial_and_a_terminal_in_real_time(kind, tmp_path):
     settings = SerialValves(port=str(tmp_path / "valves"), silence_ms=1000)
     bank, outcomes = open_valves(settings, 256, encoder=False), {}
@@ -218,7 +217,7 @@ def test_through_pyserial_and_a_terminal_in_real_time(kind, tmp_path):
     bank.arm(Arming.LIVE)
     bank.set_ready(True, float("inf"))
     serve_until(lambda: "unplugged, or has another name" in bank.status.why_not)
-    with Served(tmp_path / "valves", CONTROLLERS[kind]) as controller:
+    with Served(tmp_path / "valves", kind) as controller:
         fires(7)
         rival = open_valves(settings, 256, encoder=False)
         rival.service(time.monotonic())
