@@ -18,6 +18,8 @@ class Geometry:
     mm_per_pixel: float
     mm_per_line: float
     across_mm: float = 0.0
+    views_deg: tuple[float, ...] = ()  # how far the fruit has turned in each view that it takes; none if it sees belt
+    view_mm: float = 0.0  # along the belt, between views that share a frame
 
     @property
     def across_to_mm(self) -> float:
@@ -40,6 +42,10 @@ class Nozzles(Settings):
 
     def lane_of(self, valve: int) -> int:
         return self.valves - 1 - (valve - self.first_valve) if self.reversed else valve - self.first_valve
+
+    def across_of(self, first_valve: int, count: int) -> tuple[float, float]:
+        lane = min(self.lane_of(first_valve), self.lane_of(first_valve + count - 1))
+        return self.across_mm + lane * self.pitch_mm, self.across_mm + (lane + count) * self.pitch_mm
 
 
 class Outlet(Nozzles):

@@ -1,25 +1,38 @@
 """Labelled lines in, verdicts out. The line and `inline sort` both grade through this."""
 
+import itertools
 import math
 from bisect import insort
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inline.grading.aiming import Cover, aim, is_single, warm_aiming
 from inline.grading.geometry import Geometry
 from inline.grading.inspection import Inspection
 from inline.grading.merging import LineMerger
-from inline.grading.pieces import PieceBuilder, Records
-from inline.grading.recipe import STRAIGHT_ON, Recipe
+from inline.grading.pieces import LOOKS_PER_REACH, PieceBuilder, Records, lines_of
+from inline.grading.recipe import REJECT, STRAIGHT_ON, Recipe
 from inline.grading.runs import NO_RUNS, Runs, runs_of
-from inline.grading.verdicts import Decision, Verdict, decide
+from inline.grading.separation import Separator
+from inline.grading.tolerance import LotKeeper
+from inline.grading.verdicts import Decision, Piece, Verdict, decide
 from inline.labels import UNKNOWN
-from inline.vectors import kernel
 
-Cover = NDArray[np.float64]  # rectangles: across from, across to, along from, along to, in mm
+FIRST_PART = 5 * 10**10  # pieces that were taken out of clumps are numbered from here
+SINGLE_WIDTHS, SINGLE_AREA = 1.7, 1.35  # the most that one bent piece measures, in widths and in length × width
+TOUCH_MM = 1e-3
+
+
+class Cutoffs(NamedTuple):
+    """Lengths of belt. A recording, which has no nozzles to be in time for, needs none."""
+
+    first_look_mm: float = math.inf
+    longest_mm: float = math.inf
+    settle_mm: float = 0.0  # by then a shot's outcome is known
 
 
 class Graded(NamedTuple):
@@ -32,20 +45,27 @@ class Graded(NamedTuple):
     inspection: Inspection  # the settings that graded it
 
 
+class _Look(NamedTuple):
+    number: int
+    front_mm: float
+    seen_mm: float
+    ended: bool
+    cut: bool
+    continued: bool
+
+
 class Grader:
     def __init__(
-        self,
-        cameras: Sequence[Geometry],
-        inspection: Inspection,
-        first_look_mm: float = math.inf,
-        longest_mm: float = math.inf,
-        first_piece: int = 0,
+        self, cameras: Sequence[Geometry], inspection: Inspection, cutoffs: Cutoffs | None = None, first_piece: int = 0
     ):
         self._places = np.array([(camera.across_mm, camera.mm_per_pixel) for camera in cameras], np.float64)
-        self._first_look_mm, self._longest_mm = first_look_mm, longest_mm
-        self._merger = LineMerger(len(cameras))
-        self._builder = PieceBuilder(cameras, first_look_mm, longest_mm, first_piece)
+        self._cutoffs = cutoffs = cutoffs or Cutoffs()
+        self._reach_mm = cutoffs.first_look_mm * (1 + 1 / LOOKS_PER_REACH)  # further back may have passed the nozzles
+        self._merger, self._separator = LineMerger(len(cameras)), Separator(self._places)
+        self._builder = PieceBuilder(cameras, cutoffs.first_look_mm, cutoffs.longest_mm, first_piece)
+        self._part_numbers = itertools.count(first_piece + FIRST_PART)
         self._inspections = deque([(-math.inf, inspection)])
+        self._lots = {inspection: LotKeeper(inspection.recipe, cutoffs.settle_mm)}
         self._gaps: deque[tuple[float, float]] = deque()
         self._ejected_early: dict[int, tuple[float, Decision]] = {}
         self._unjudged_mm = math.inf
@@ -60,24 +80,36 @@ class Grader:
         """How far every piece has a verdict."""
         return min(self.complete_mm, self._unjudged_mm)
 
+    @property
+    def lot(self) -> LotKeeper:
+        return self._lots[self._inspections[-1][1]]
+
     def change(self, from_mm: float, inspection: Inspection) -> None:
-        """Pieces that begin at or after `from_mm` are graded by `inspection`."""
+        """Pieces that begin at or after `from_mm` are graded by `inspection`. The same tolerances keep their books."""
+        lot = LotKeeper(inspection.recipe, self._cutoffs.settle_mm)
+        self._lots[inspection] = self.lot if lot.terms == self.lot.terms else lot
         insort(self._inspections, (from_mm, inspection), key=lambda change: change[0])
 
     def add(self, camera: int, edges_mm: NDArray[np.float64], runs: Runs) -> list[Graded]:
-        looks, patches, self._unjudged_mm, _ = self._builder.add(*self._merger.add(camera, edges_mm, runs))
+        looks, patches, self._unjudged_mm, open_mm = self._builder.add(*self._merger.add(camera, edges_mm, runs))
+        if self._inspections[-1][1].recipe.piece_width_mm:  # the newest pieces of a clump wait for the next look
+            self._unjudged_mm = max(
+                open_mm, self._unjudged_mm - self._cutoffs.first_look_mm * (1 - 1 / LOOKS_PER_REACH)
+            )
         if not len(looks):
             return []
-        graded = [self._grade(patches[first:last], *look) for first, last, *look in looks.tolist()]
-        self._forget(self.complete_mm - 2 * self._longest_mm)
-        return [one for one in graded if one]
+        graded = [
+            one for first, last, *look in looks.tolist() for one in self._grade(patches[first:last], _Look(*look))
+        ]
+        self._forget()
+        return graded
 
     def add_gap(self, camera: int, from_mm: float, to_mm: float) -> list[Graded]:
         """Belt that a camera did not see. Pieces that reach into it are ejected."""
         if self._gaps and self._gaps[-1][0] <= from_mm <= self._gaps[-1][1]:
             self._gaps[-1] = self._gaps[-1][0], max(to_mm, self._gaps[-1][1])
         else:
-            self._forget(self.complete_mm - 2 * self._longest_mm)
+            self._forget()
             self._gaps.append((from_mm, to_mm))
         return self.add(camera, np.array([from_mm, to_mm]), NO_RUNS)
 
@@ -88,56 +120,87 @@ class Grader:
         edges_mm = [np.array([end_mm if end_mm > -math.inf else last_mm - 1, last_mm]) for end_mm in ends_mm]
         return [one for camera, edges in enumerate(edges_mm) for one in self.add(camera, edges, NO_RUNS)]
 
-    def _grade(
-        self, patches: Records, number: int, front_mm: float, seen_mm: float, ended: bool, cut: bool, continued: bool
-    ) -> Graded | None:
-        inspection = next(one for from_mm, one in reversed(self._inspections) if from_mm <= front_mm)
-        spans_a_change = any(front_mm < from_mm < seen_mm for from_mm, _ in self._inspections)
-        piece, tail_mm = inspection.piece(number, patches, former=spans_a_change)
-        piece.whole = ended and not cut and not continued
-        piece.in_gap = any(start <= tail_mm + 1e-3 and front_mm <= end + 1e-3 for start, end in self._gaps)
-        if piece.whole and piece.area_mm2 < inspection.recipe.ignore_below_mm2:
-            return None
+    def _grade(self, patches: Records, look: _Look) -> Iterator[Graded]:
+        inspection = next(one for from_mm, one in reversed(self._inspections) if from_mm <= look.front_mm)
+        former = any(look.front_mm < from_mm < look.seen_mm for from_mm, _ in self._inspections)
+        width_mm = inspection.recipe.piece_width_mm
+        if not width_mm or (look.ended and look.seen_mm - look.front_mm < self._cutoffs.first_look_mm):
+            piece, tail_mm = inspection.piece(look.number, patches, former)
+            if not width_mm or _is_one_piece(piece, width_mm):
+                piece.whole = look.ended and not look.cut and not look.continued
+                yield from self._judge(piece, patches, look, tail_mm, inspection, former)
+                return
 
+        end_mm = float(patches["to_mm"].max())
+        for part in self._separator.parts(patches, width_mm, math.inf if look.ended else end_mm, self._reach_mm):
+            if not part.settled and part.front_mm > look.seen_mm - self._cutoffs.first_look_mm * (
+                1 - 1 / LOOKS_PER_REACH
+            ):
+                continue
+            piece, _ = inspection.piece(next(self._part_numbers), part.own, former)
+            if len(part.near) != len(part.own) or not np.array_equal(part.near, part.own):
+                wider, _ = inspection.piece(piece.id, part.near, former)
+                piece.spots, piece.readable_share = wider.spots, wider.readable_share
+            cut = look.cut and part.tail_mm > end_mm - TOUCH_MM
+            continued = part.front_mm < max(
+                look.front_mm + TOUCH_MM if look.continued else -math.inf, end_mm - self._reach_mm - width_mm
+            )
+            piece.whole = part.settled and not cut and not continued
+            # Only what is too long for any piece is a streak.
+            own_look = _Look(piece.id, part.front_mm, look.seen_mm, part.settled, cut and continued, continued)
+            yield from self._judge(piece, part.own, own_look, part.tail_mm, inspection, former, end_mm)
+
+    def _judge(
+        self,
+        piece: Piece,
+        patches: Records,
+        look: _Look,
+        tail_mm: float,
+        inspection: Inspection,
+        former: bool,
+        clump_end_mm: float | None = None,
+    ) -> Iterator[Graded]:
+        recipe = inspection.recipe
+        piece.in_gap = any(start <= tail_mm + TOUCH_MM and look.front_mm <= end + TOUCH_MM for start, end in self._gaps)
+        if piece.whole and piece.area_mm2 < recipe.ignore_below_mm2:
+            return
         # Air that has been sent cannot be taken back.
-        _, decision = self._ejected_early.pop(number, None) or (None, decide(piece, inspection.recipe))
+        _, decision = self._ejected_early.pop(look.number, None) or (None, decide(piece, recipe))
+        if (
+            look.ended
+            and decision.outlet == STRAIGHT_ON
+            and (over := self._lots[inspection].refuses(piece, look.seen_mm))
+        ):
+            reason = f"{over.name}: the lot has no room for it within {over.share:.1%}"
+            decision = Decision(REJECT, recipe.reject_outlet, over.name, reason)
         cover = None
         if decision.outlet != STRAIGHT_ON:
-            if not ended:
-                self._ejected_early[number] = front_mm, decision
-            # The part of a long piece that earlier looks let by may have passed the nozzles.
-            cover = _cover(patches, self._places, min(seen_mm, tail_mm) - 1.25 * self._first_look_mm)
-        return Graded(Verdict.of(piece, decision), cover, ended, cut, front_mm, seen_mm, inspection)
+            if not look.ended:
+                self._ejected_early[look.number] = look.front_mm, decision
+            cover = aim(piece, patches, self._places, inspection, former, (clump_end_mm or tail_mm) - self._reach_mm)
+        yield Graded(Verdict.of(piece, decision), cover, look.ended, look.cut, look.front_mm, look.seen_mm, inspection)
 
-    def _forget(self, before_mm: float) -> None:
+    def _forget(self) -> None:
+        before_mm = self.complete_mm - 2 * self._cutoffs.longest_mm
         while len(self._inspections) > 1 and self._inspections[1][0] < before_mm:
-            self._inspections.popleft()
+            del self._lots[self._inspections.popleft()[1]]
         while self._gaps and self._gaps[0][1] < before_mm:
             self._gaps.popleft()
         for number in [number for number, (front_mm, _) in self._ejected_early.items() if front_mm < before_mm]:
             del self._ejected_early[number]
 
 
-def warm_grading() -> None:
-    """Compiles the kernels, by grading one foreign piece."""
-    cameras = [Geometry(8, 1.0, 1.0)]
-    labels = np.full((8, 8), UNKNOWN, np.uint8)
-    grader = Grader(cameras, Inspection(Recipe(), cameras, [()]))
-    grader.add(0, np.arange(9.0), runs_of(labels, labels))
-    grader.finish()
+def _is_one_piece(piece: Piece, width_mm: float) -> bool:
+    slim = piece.width_mm <= SINGLE_WIDTHS * width_mm and piece.area_mm2 <= SINGLE_AREA * width_mm * piece.length_mm
+    return piece.length_mm <= SINGLE_WIDTHS * width_mm or (slim and is_single(piece) and piece.length_mm > 3 * width_mm)
 
 
-@kernel
-def _cover(patches: Records, places: NDArray[np.float64], from_mm: float) -> Cover:
-    cover, count = np.empty((len(patches), 4)), 0
-    for patch in patches:
-        if patch.to_mm > from_mm:
-            across_mm, pixel_mm = places[patch.camera, 0], places[patch.camera, 1]
-            start_mm, stop_mm = across_mm + patch.start * pixel_mm, across_mm + patch.stop * pixel_mm
-            if count and cover[count - 1, 1] == start_mm and cover[count - 1, 3] == patch.to_mm:
-                cover[count - 1, 1] = stop_mm
-            else:
-                cover[count, 0], cover[count, 1] = start_mm, stop_mm
-                cover[count, 2], cover[count, 3] = patch.from_mm, patch.to_mm
-                count += 1
-    return cover[:count]
+def warm_grading(recipe: Recipe) -> None:
+    """Compiles the kernels that a recipe needs, on one foreign piece."""
+    cameras, places, labels = [Geometry(8, 1.0, 1.0)], np.array([[0.0, 1.0]]), np.full((8, 8), UNKNOWN, np.uint8)
+    inspection, runs = Inspection(Recipe(), cameras, [()]), runs_of(labels, labels)
+    patches = PieceBuilder(cameras, math.inf, math.inf).add(lines_of(0, 0, np.arange(10.0), runs), runs).patches
+    inspection.piece(0, patches, former=False)
+    warm_aiming(patches, places, inspection, recipe.aim == "defect")
+    if recipe.piece_width_mm:
+        list(Separator(places).parts(patches, 8.0, math.inf, math.inf))

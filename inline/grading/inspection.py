@@ -19,14 +19,14 @@ class Inspection:
     def __init__(self, recipe: Recipe, cameras: Sequence[Geometry], class_names: Sequence[Sequence[str]]):
         self.recipe = recipe
         self._names = [(RIM, *RESERVED_NAMES[1:], *names) for names in class_names]
-        limits = [limit for grade in recipe.grades for limit in grade.defects]
-        self._check_classes({name for limit in limits for name in limit.classes})
+        self._check_classes({name for classes in recipe.class_groups for name in classes})
 
-        self._group_classes = list(dict.fromkeys([FOREIGN, *(limit.classes for limit in limits)]))
+        self._group_classes = list(dict.fromkeys([FOREIGN, *recipe.class_groups]))
         self._groups = np.zeros((len(cameras), len(self._group_classes), max(map(len, self._names))), np.bool_)
         for camera, names in enumerate(self._names):
             for group, classes in enumerate(self._group_classes):
                 self._groups[camera, group, : len(names)] = [name in classes for name in names]
+        self.defect_codes = np.any(self._groups, axis=1)  # by camera and code
 
         self._gauges = np.zeros(len(cameras), GAUGE)
         for camera, (place, taught) in enumerate(zip(cameras, class_names, strict=True)):

@@ -8,6 +8,7 @@ from typing import Any
 from drivers.cameras.base import Camera
 from inline.stages.base import Context, Stage
 from inline.stages.faults import Fault
+from inline.stages.folding import FoldedCamera
 from inline.stages.messages import Command, End, Frames, Message, Shutter, Start, Stop
 from inline.stages.sizes import most_frames
 
@@ -24,6 +25,8 @@ class CameraStage(Stage):
         self._rows, self._most_frames = mount.format.rows, most_frames(mount)
         self._pause_s = MESSAGE_EVERY_S if mount.device.frames_per_s * MESSAGE_EVERY_S > 1 else 0
         self._device = device or _open(context)
+        if (views := len(self.line.geometries[context.camera].views_deg)) > 1:
+            self._device = FoldedCamera(self._device, mount.device.format(), views)
         self._due_s, self._stopping = math.inf, False
         self.gauges["exposure_us"] = self._device.exposure_us
 

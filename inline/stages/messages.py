@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from drivers.valves.base import Arming
 from inline.settings.bundles import Bundle, Calibration
 
+FIRED, LATE, OUT_OF_REACH, VALVES_OFF = "fired", "late", "out of reach", "valves off"  # outcomes of shots
+
 
 class Wire(Struct, tag=True, array_like=True, gc=False):
     pass
@@ -109,6 +111,7 @@ class ShotOutcome(Wire):
     outlet: str
     along_mm: float
     outcome: str  # "fired", or why not
+    air: list[tuple[float, float, float, float]]  # as a shot's cover; none unless it was fired
 
 
 class End(Wire):

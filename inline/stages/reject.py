@@ -17,10 +17,22 @@ from inline.stages.base import Context, Stage
 from inline.stages.dispatch import Dispatcher
 from inline.stages.events import ReadyChanged, ShotEnded
 from inline.stages.faults import Fault
-from inline.stages.messages import Arm, Command, End, Fire, Message, Shot, ShotOutcome, Verdicts
+from inline.stages.messages import (
+    FIRED,
+    LATE,
+    OUT_OF_REACH,
+    VALVES_OFF,
+    Arm,
+    Command,
+    End,
+    Fire,
+    Message,
+    Shot,
+    ShotOutcome,
+    Verdicts,
+)
 from inline.stages.travel import EncoderTravel
 
-FIRED, LATE, OUT_OF_REACH, VALVES_OFF = "fired", "late", "out of reach", "valves off"
 WHY_NOT = {
     Outcome.LATE: LATE,
     Outcome.FULL: "queue full",
@@ -120,7 +132,9 @@ class RejectStage(Stage):
         self.counts["pulses"] += len(firing.openings)
         self.counts["late"] += outcome == LATE
         self.events.append(ShotEnded(shot.piece, shot.outlet, outcome, [(*opening,) for opening in firing.openings]))
-        self._outcomes.append(ShotOutcome(shot.piece, shot.outlet, shot.along_mm, outcome))
+        outlet = self.line.outlets[shot.outlet]
+        air = [(*outlet.across_of(*opening[:2]), *opening[2:]) for opening in firing.openings if outcome == FIRED]
+        self._outcomes.append(ShotOutcome(shot.piece, shot.outlet, shot.along_mm, outcome, air))
         if outcome != FIRED and self._blind_mm is not None:
             self._blind_mm = max(self._blind_mm, float(_rectangles(shot.cover)[:, 3].max(initial=-math.inf)))
         if outcome not in (FIRED, VALVES_OFF):

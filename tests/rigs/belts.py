@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from inline.grading.geometry import Geometry
-from inline.grading.grader import Grader
+from inline.grading.grader import Cutoffs, Grader
 from inline.grading.inspection import Inspection
 from inline.grading.recipe import Recipe
 from inline.grading.runs import runs_of
@@ -31,7 +31,7 @@ def blobs(seed, lines=60, samples=48):
 
 
 def grader_for(geometries, limits, **sizes):
-    return Grader(geometries, Inspection(limits, geometries, [CLASSES] * len(geometries)), **sizes)
+    return Grader(geometries, Inspection(limits, geometries, [CLASSES] * len(geometries)), Cutoffs(**sizes))
 
 
 def feed(grader, labels, start, stop, line_mm=1.0, camera=0, former=None):
