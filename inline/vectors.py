@@ -42,6 +42,15 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
 
 
+def routine(function: Function) -> Function:
+    """A part of a kernel that makes no array, and so need not count references to any; nor need its steps.
+
+    Counting takes atomic instructions, and each of those waits for all streamed stores to reach memory.
+    """
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -90,20 +99,22 @@ class _Emitter:
     def block(self, vectors: list[Any]) -> Any:
         return cgutils.pack_array(self.builder, vectors)
 
+    def view(self, array: int) -> Any:
+        return self.context.make_array(self.kinds[array])(self.context, self.builder, self.values[array])
+
     def address(self, element: Any, array: int = 0) -> Any:
         """Where an array and the place that follows it point."""
         kind, pairs = self.kinds[array], zip(self.items(array + 1), self.kinds[array + 1], strict=True)
         place = [self.context.cast(self.builder, index, index_kind, types.intp) for index, index_kind in pairs]
         place += [cgutils.intp_t(0)] * (kind.ndim - len(place))
-        view = self.context.make_array(kind)(self.context, self.builder, self.values[array])
-        start = cgutils.get_item_pointer(self.context, self.builder, kind, view, place)
+        start = cgutils.get_item_pointer(self.context, self.builder, kind, self.view(array), place)
         return self.builder.bitcast(start, element.as_pointer())
 
     def stored_vector(self) -> Any:
         return ir.VectorType(self.context.get_data_type(self.kinds[0].dtype), LANES)
 
     def as_floats(self, stored: Any) -> Any:
-        return stored if stored.type == _FLOATS else self.builder.uitofp(stored, _FLOATS)
+        return (self.builder.bitcast if self.kinds[0].dtype.bitwidth == 32 else self.builder.uitofp)(stored, _FLOATS)
 
     def call(self, name: str, result: Any, *values: Any) -> Any:
         kind = ir.FunctionType(result, [value.type for value in values])
@@ -143,22 +154,26 @@ def splat(e: _Emitter) -> Any:
 
 @_operation(_vector)
 def load(e: _Emitter) -> Any:
-    """load(array, place): sixteen neighbours, as floats. The array holds float32 or unsigned integers."""
+    """load(array, place): sixteen neighbours. uint8 and uint16 become floats; 32-bit values keep their bits."""
     return e.as_floats(e.builder.load(e.address(e.stored_vector()), align=1))
 
 
 @_operation(_vector)
-def _load_some(e: _Emitter) -> Any:
-    kind, mask = e.stored_vector(), e.builder.bitcast(e.number(2, types.uint16), _BITS)
-    name = f"llvm.masked.load.v16{kind.element.intrinsic_name}.p0"
-    return e.as_floats(e.call(name, kind, e.address(kind), _INT(1), mask, ir.Constant(kind, None)))
-
-
-@step
-def load_within(flat: NDArray[Any], index: int) -> Vector:
-    """Like `load` on a flat array, with zeros in place of whatever lies past its end."""
-    left = len(flat) - index
-    return load(flat, (index,)) if left >= LANES else _load_some(flat, (index,), (1 << left) - 1)
+def load_within(e: _Emitter) -> Any:
+    """load_within(array, place): like `load`, with zeros for whatever lies past the end of a contiguous array."""
+    build, kind, view = e.builder, e.stored_vector(), e.view(0)
+    start, end = e.address(kind), build.gep(view.data, [view.nitems])
+    excess = build.sub(*(build.ptrtoint(each, cgutils.intp_t) for each in (build.gep(start, [_INT(1)]), end)))
+    loaded = cgutils.alloca_once(build, kind)
+    with build.if_else(build.icmp_signed("<=", excess, excess.type(0)), likely=True) as (inside, at_the_end):
+        with inside:
+            build.store(build.load(start, align=1), loaded)
+        with at_the_end:
+            lanes = build.lshr(excess.type(ALL_LANES), build.udiv(excess, excess.type(e.kinds[0].dtype.bitwidth // 8)))
+            mask = build.bitcast(build.trunc(lanes, ir.IntType(LANES)), _BITS)
+            name = f"llvm.masked.load.v16{kind.element.intrinsic_name}.p0"
+            build.store(e.call(name, kind, start, _INT(1), mask, ir.Constant(kind, None)), loaded)
+    return e.as_floats(build.load(loaded))
 
 
 @_operation(types.none)

@@ -71,18 +71,21 @@ def classify(
     import numpy as np
 
     from inline.files.labels import Labels, check_labels_output, write_labels
-    from inline.models.labeller import Labeller
+    from inline.grading.labelling import labelled_images
+    from inline.grading.readers import reader_of
     from inline.models.model import Model
 
     inputs = (capture, model_path, dark, white)
     check_labels_output(output, inputs)
     model, scan = Model.load(model_path), _open(capture, dark, white, background)
     source = scan.capture
-    labeller = Labeller(model, source.wavelengths_nm, source.bands, unknown, glare=False)
+    reader = reader_of(model, source.wavelengths_nm, source.bands, unknown, glare=False)
 
     names = dict(zip(model.class_numbers, model.class_names, strict=True))
     numbers = np.zeros(256, np.min_scalar_type(max(names) + 1))
     numbers[labels.FIRST_CLASS :][: len(model.class_numbers)] = model.class_numbers
+    if model.fruit:
+        numbers[labels.PRODUCT] = model.class_numbers[model.fruit.sound]  # an eroded rim
     if unknown:
         if model.novelty is None:
             raise InputError(f"{model_path} has no test for unknown spectra")
@@ -92,12 +95,10 @@ def classify(
     picture, counts = np.zeros((source.lines, source.samples), numbers.dtype), np.zeros(256, np.int64)
     with progress_bar() as progress:
         task = progress.add_task("Classifying", total=source.lines)
-        for start, lines, tiles in scan.strips():
-            codes = np.zeros((lines, source.samples), np.uint8)
-            labeller.label(tiles, codes)
-            picture[start : start + lines] = numbers[codes]
+        for start, codes in labelled_images(scan, reader):
+            picture[start : start + len(codes)] = numbers[codes]
             counts += np.bincount(codes.ravel(), minlength=256)
-            progress.advance(task, lines)
+            progress.advance(task, len(codes))
     write_labels(output, Labels(picture, names), (*inputs, source.dark, source.white))
 
     rows = [(number, name, int(counts[numbers == number].sum())) for number, name in ({0: "belt"} | names).items()]

@@ -30,6 +30,7 @@ class Labeller:
         self._glare_bit = GLARE_BIT if glare else 0
         if model is not None:
             self._plan = model.plan_for(wavelengths_nm, bands)
+            self._classes = 0 if model.fruit else len(model.class_names)  # a fruit's come later, from the whole piece
             self._novelty = model.novelty if unknown else None
             self._batch = max(1, BATCH_BYTES // Tiles.bytes_per_tile(max(model.form.widest, 64)))
 
@@ -41,9 +42,9 @@ class Labeller:
             return
         for start in range(0, len(rows), self._batch):
             pixels = Pixels(rows[start : start + self._batch], self._plan, outlined=self._novelty is not None)
-            scores = self.model.form.scores(pixels)
+            scores = self.model.form.scores(pixels) if self._classes else _NO_SCORES
             unknown = _NONE_UNKNOWN if self._novelty is None else self._novelty.unknown(pixels)
-            _paint(pixels.tiles, scores, len(self.model.class_names), unknown, self._glare_bit, into)
+            _paint(pixels.tiles, scores, self._classes, unknown, self._glare_bit, into)
 
     def warm(self) -> None:
         """Compiles, or loads, every kernel that `label` will call."""

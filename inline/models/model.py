@@ -15,6 +15,7 @@ from inline.errors import InputError
 from inline.files.writing import replacing
 from inline.labels import MOST_CLASSES
 from inline.models.forms import Form
+from inline.models.fruit.method import FruitMethod
 from inline.models.novelty import Novelty
 from inline.spectra.archive import MOST_BYTES, pack, require, unpack
 from inline.spectra.features import Pixels, Plan
@@ -37,6 +38,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
     novelty: Novelty | None = None
     scope: Literal["pixel", "window", "piece"] = "pixel"
     scores: dict[str, Any] = {}  # of validation: plain JSON
+    fruit: FruitMethod | None = None  # of a piece's model: how its form's features come from the preprocessed bands
 
     def __post_init__(self) -> None:
         classes, nm = len(self.class_names), self.wavelengths_nm
@@ -45,7 +47,11 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
         require(all(0 < number < 2**31 for number in self.class_numbers), "a class number is out of range")
         require(0 < self.bands <= MOST_BANDS, "the number of bands is out of range")
         require(nm is None or (len(nm) == self.bands and (np.diff(nm) >= 0).all()), "wavelengths do not fit the bands")
-        require(self.plan.features == self.form.shape[1], "preprocessing and form differ in features")
+        features = self.fruit.feature_count if self.fruit else self.plan.features
+        require(features == self.form.shape[1], "preprocessing and form differ in features")
+        require((self.scope == "piece") == bool(self.fruit), "only a model of whole fruit sees pieces")
+        if self.fruit:
+            self.fruit.require_fit(self.plan.features, classes)
         require(self.novelty is None or len(self.novelty.centre) == self.plan.bins, "novelty does not fit the bands")
 
     @cached_property
@@ -66,11 +72,13 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     def class_scores(self, spectra: NDArray[Any]) -> Floats:
         """Reflectance, pixels × bands, to pixels × classes."""
+        require(not self.fruit, "this model labels whole pieces")
         classes = len(self.class_names)
         return in_batches(spectra, self.bands, lambda tiles: self.form.scores(Pixels(tiles, self.plan))[:, :classes])
 
     def predict(self, spectra: NDArray[Any], unknown: bool = False) -> NDArray[np.intp]:
         """Each pixel's class, counted from 0. With `unknown`, −1 for a spectrum like nothing in training."""
+        require(not self.fruit, "this model labels whole pieces")
 
         def indices(tiles: Floats) -> NDArray[np.intp]:
             pixels = Pixels(tiles, self.plan, outlined=unknown)

@@ -30,13 +30,12 @@ class Calibrator:
     def __init__(self, references: References, belt: Belt | None, left_out: tuple[int, int] | None = None) -> None:
         self.references, self.belt = references, belt
         self.bands, self.samples = references.bands, references.samples
-        if self.samples > MOST_SAMPLES:
-            raise InputError(f"a line has {self.samples} samples, and the limit is {MOST_SAMPLES}")
+        if self.samples >= MOST_SAMPLES:
+            raise InputError(f"a line has {self.samples} samples, and the limit is {MOST_SAMPLES - 1}")
         if belt is not None and len(belt.spectrum) != self.bands:
             raise InputError(f"the belt reference has {len(belt.spectrum)} bands, but the picture has {self.bands}")
         self._tiles_per_line = -(-self.samples // LANES)
-        self._cells = self._dark_and_gain()
-        self._stand_ins = _stand_ins(references.dead)
+        self._cells = _cells(references)
         self._full_scale = min(float(references.full_scale or LARGEST_VALUE), LARGEST_VALUE)
         self._in_view = np.arange(self._tiles_per_line * LANES) < self.samples
         self._in_view[slice(*(left_out or (0, 0)))] = False
@@ -58,7 +57,6 @@ class Calibrator:
         return calibrate_product(
             self._checked(raw),
             self._cells,
-            self._stand_ins,
             self._full_scale,
             self._lanes_in_view,
             self._probes,
@@ -70,7 +68,7 @@ class Calibrator:
 
     def reflectance(self, raw: NDArray[Any], first_row: int = 0) -> Floats:
         """Every pixel, as lines × bands × samples. NaN stays NaN."""
-        return calibrate_all(self._checked(raw), self._cells, self._stand_ins, int(first_row))
+        return calibrate_all(self._checked(raw), self._cells, int(first_row))
 
     def lamp_level(self, raw_line: NDArray[Any], strip_columns: tuple[int, int] | None = None, row: int = 0) -> float:
         """The light on one line, bands × samples, where the references had 1. NaN if the line does not show it.
@@ -83,7 +81,7 @@ class Calibrator:
         dark, gain = cells[bands].take(columns, axis=2).transpose(1, 0, 2)
         pixels = (counts[bands].take(columns, axis=1) - dark) * gain
         if strip_columns is not None:
-            return float(np.median(pixels)) if pixels.size else np.nan
+            return float(np.median(live)) if (live := pixels[np.isfinite(pixels)]).size else np.nan
         return np.nan if self.belt is None else level_from_belt(pixels, self.belt)
 
     def warm(self, dtype: DTypeLike) -> None:
@@ -97,22 +95,19 @@ class Calibrator:
         strip.setflags(write=False)  # else numba would compile once for writable strips and once for the others
         return strip
 
-    def _dark_and_gain(self) -> Floats:
-        """Rows × bands × (dark, gain) × samples, padded so that a vector may start at any sample."""
-        cells: Floats = aligned_zeros((self.references.rows, self.bands, 2, (self._tiles_per_line + 1) * LANES))
-        cells[:, :, 0, : self.samples] = self.references.dark
-        cells[:, :, 1, : self.samples] = self.references.gain()
-        return cells
 
-
-def _stand_ins(dead: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """(band, row, dead column, nearest live column) for each dead cell, in that order."""
-    found = [np.empty((0, 4), np.int64)]
-    for band, row in np.argwhere((dead.any(axis=2) & ~dead.all(axis=2)).T):
-        columns, live = np.flatnonzero(dead[row, band]), np.flatnonzero(~dead[row, band])
-        nearest = live[np.searchsorted((live[:-1] + live[1:]) / 2, columns)]
-        found.append(np.column_stack(np.broadcast_arrays(band, row, columns, nearest)))
-    return np.concatenate(found)
+def _cells(references: References) -> Floats:
+    """As the kernels want them, and padded so that a vector may start at any sample."""
+    padded = (-(-references.samples // LANES) + 1) * LANES
+    cells: Floats = aligned_zeros((references.rows, references.bands, 2, padded))
+    dark, gain = cells[:, :, 0, : references.samples], cells[:, :, 1, : references.samples]
+    dark[:], gain[:], dead = references.dark, references.gain(), references.dead
+    dark[gain == 0], gain[gain == 0] = 0, np.nan
+    for row, band in np.argwhere(dead.any(axis=2) & ~dead.all(axis=2)):
+        columns, live = np.flatnonzero(dead[row, band]), np.flatnonzero(np.isfinite(gain[row, band]))
+        if len(live):
+            dark[row, band, columns] = live[np.searchsorted((live[:-1] + live[1:]) / 2, columns)] - columns
+    return cells
 
 
 def _belt_test(belt: Belt | None) -> tuple[NDArray[np.int64], Floats]:

@@ -1,6 +1,7 @@
 """The arithmetic of calibration: reflectance = (raw − dark) × gain, where gain = 1 / (white − dark).
 
-`Calibrator` prepares the arguments. `cells` is rows × bands × (dark, gain) × padded samples.
+`Calibrator` prepares the arguments. `cells` is rows × bands × (dark, gain) × padded samples. A dead cell's gain is NaN,
+and in place of its dark it has the number of columns to the cell that stands in for it, or 0.
 """
 
 from typing import Any
@@ -14,7 +15,6 @@ from inline.vectors import (
     CACHE_LINE,
     LANES,
     Floats,
-    Vector,
     empty_vectors,
     fence,
     first_lane,
@@ -24,6 +24,7 @@ from inline.vectors import (
     maximum,
     minimum,
     prefetch,
+    routine,
     splat,
     step,
     store,
@@ -31,154 +32,233 @@ from inline.vectors import (
     where,
 )
 
-Integers = NDArray[np.int64]
+Raw = NDArray[Any]
+Tags = NDArray[np.int32]
+# A span is up to sixteen neighbouring product pixels. Its row here says where it starts in the first band of its
+# group's raw lines and of the cells, and its place among the group's product pixels. A last column lists odd spans.
+Spans = NDArray[np.uint32]
+IN_RAW, IN_CELLS, PLACE, ODD, SPAN_FIELDS = range(5)
+
+View = tuple[NDArray[np.uint16], NDArray[np.int64], Floats]  # the lanes in view, the probe bands, and the belt test
+Band = tuple[Raw, Floats, Floats]  # counts, dark and gain: flat, from the start of one band
 
 GROUP_PIXELS = 4096  # lines are taken in groups that share each band's references while those are in the cache
-BANDS_AHEAD = 2  # of prefetching
+BANDS_AHEAD = 3  # of prefetching
 
 
 @step
-def _reflectance(counts: Vector, cells: Floats, cell: int, padded: int) -> Vector:
-    return (counts - load(cells, (cell,))) * load(cells, (cell + padded,))
+def _reflectance(counts: Raw, dark: Floats, gain: Floats, at: int, cell: int) -> Any:
+    """Of one cell, or of its stand-in."""
+    if np.isnan(gain[cell]):
+        step_aside = int(dark[cell])
+        if not step_aside:
+            return np.float32(0)
+        at, cell = at + step_aside, cell + step_aside
+    return (np.float32(counts[at]) - dark[cell]) * gain[cell]
 
 
-@step
-def _stand_in(raw: NDArray[Any], cells: Floats, line: int, band: int, row: int, column: int) -> Any:
-    return (np.float32(raw[line, band, column]) - cells[row, band, 0, column]) * cells[row, band, 1, column]
+@routine
+def _calibrate_row(counts: Raw, dark: Floats, gain: Floats, into: Floats) -> None:
+    for start in range(0, len(counts), LANES):
+        store(into, (start,), (load_within(counts, (start,)) - load(dark, (start,))) * load(gain, (start,)))
+        dead = (load(gain, (start,)) == load(gain, (start,))) ^ ALL_LANES
+        while dead:
+            column, dead = start + first_lane(dead), dead & (dead - 1)
+            into[column] = _reflectance(counts, dark, gain, column, column)
 
 
 @kernel
-def calibrate_all(raw: NDArray[Any], cells: Floats, stand_ins: Integers, first_row: int) -> Floats:
+def calibrate_all(raw: Raw, cells: Floats, first_row: int) -> Floats:
     lines, bands, samples = raw.shape
-    rows, padded = len(cells), cells.shape[3]
-    counts, flat_cells, result = raw.reshape(-1), cells.reshape(-1), np.empty(raw.size + LANES, np.float32)
+    result = np.empty(raw.size + LANES, np.float32)
     for line in range(lines):
-        row = (first_row + line) % rows
         for band in range(bands):
-            start, cell = (line * bands + band) * samples, (row * bands + band) * 2 * padded
-            for column in range(0, samples, LANES):
-                values = _reflectance(load_within(counts, start + column), flat_cells, cell + column, padded)
-                store(result, (start + column,), values)
-        for dead in range(len(stand_ins)):
-            band, column = stand_ins[dead, 0], stand_ins[dead, 2]
-            if stand_ins[dead, 1] == row:
-                value = _stand_in(raw, cells, line, band, row, stand_ins[dead, 3])
-                result[(line * bands + band) * samples + column] = value
+            references, into = cells[(first_row + line) % len(cells), band], result[(line * bands + band) * samples :]
+            _calibrate_row(raw[line, band], references[0], references[1], into)
     return result[: raw.size].reshape(raw.shape)
 
 
 @step
-def _unlike_belt(seen: Floats, belt: Floats) -> Any:
-    """The mask of the lanes that are not belt at any allowed brightness. `seen` is in units of the belt's spread."""
-    probes = len(belt) - 1
+def _product_lanes(
+    raw: Raw,
+    cells: Floats,
+    line: int,
+    row: int,
+    column: int,
+    probes: NDArray[np.int64],
+    belt: Floats,
+    boost: float,
+    seen: Floats,
+) -> Any:
+    """The mask of the lanes that are not belt at any allowed brightness. A cell that says nothing agrees with it."""
     brightness = distance = splat(0.0)
-    for probe in range(probes):
-        brightness += load(seen, (0, probe)) * belt[probe, 2]
-    brightness = minimum(maximum(brightness, belt[probes, 0]), belt[probes, 1])
-    for probe in range(probes):
+    for probe in range(len(probes)):
+        band = probes[probe]
+        prefetch(raw, (line + 1, band, column))
+        counts = load_within(raw, (line, band, column))
+        value = (counts - load(cells, (row, band, 0, column))) * load(cells, (row, band, 1, column))
+        value = where(value == value, value * (belt[probe, 0] * boost), belt[probe, 1])
+        store(seen, (0, probe), value)
+        brightness += value * belt[probe, 2]
+    darkest, brightest, threshold = belt[len(probes), 0], belt[len(probes), 1], belt[len(probes), 2]
+    brightness = minimum(maximum(brightness, darkest), brightest)
+    for probe in range(len(probes)):
         difference = load(seen, (0, probe)) - brightness * belt[probe, 1]
         distance += difference * difference
-    return distance > belt[probes, 2]
+    return distance > threshold
+
+
+@step
+def _add_spans(product: int, tag: int, in_raw: int, in_cells: int, spans: Spans, count: int, tags: Tags) -> int:
+    """Appends a mask's pixels, given its first lane's tag and offsets. spans[count] holds the next free place."""
+    while product:
+        lane = first_lane(product)
+        length, place = first_lane(~(product >> lane)), spans[count, PLACE]
+        product &= -1 << (lane + length)
+        for i in range(LANES):
+            tags[np.uintp(place + i)] = tag + (lane + i << COLUMN_SHIFT)
+        room = 0
+        if count and tags[place - 1] == tags[place] - (1 << COLUMN_SHIFT):
+            room = np.intp(spans[count - 1, PLACE]) + LANES - place  # they follow on from the last span, and fill it
+        if length > room:
+            spans[count, IN_RAW], spans[count, IN_CELLS] = in_raw + lane + room, in_cells + lane + room
+            spans[count, PLACE], count = place + room, count + 1
+        spans[count, PLACE] = place + length
+    return count
+
+
+@step
+def _pack_span(
+    band: Band, spans: Spans, span: int, ahead: int, full_scale: float, boost: float, packed: Floats, odd: int
+) -> int:
+    """Calibrates a span. If it holds glare, a dead cell or no number, lists it as odd. Returns the list's length."""
+    counts, dark, gain = band
+    at, cell = spans[np.uintp(span), IN_RAW], spans[np.uintp(span), IN_CELLS]
+    prefetch(counts, (at + ahead,))
+    prefetch(counts, (at + ahead + LANES - 1,))
+    seen = load_within(counts, (at,))
+    value = (seen - load(dark, (cell,))) * load(gain, (cell,)) * boost
+    store(packed, (spans[np.uintp(span), PLACE],), value)
+    if (seen + value * 0.0 < full_scale) == ALL_LANES:
+        return odd
+    spans[np.uintp(odd), ODD] = span
+    return odd + 1
+
+
+@routine
+def _pack_band(
+    band: Band, spans: Spans, ahead: int, full_scale: float, boost: float, packed: Floats, ready: Floats, into: Floats
+) -> int:
+    """Calibrates one band into `packed`. Meanwhile the band before, which is `ready`, streams into its tiles' rows."""
+    odd = 0
+    for span in range(len(into)):
+        odd = _pack_span(band, spans, span, ahead, full_scale, boost, packed, odd)
+        stream(into, (span,), load(ready, (span * LANES,)))
+    for span in range(len(into), len(spans)):
+        odd = _pack_span(band, spans, span, ahead, full_scale, boost, packed, odd)
+    return odd
+
+
+@routine
+def _mend(band: Band, spans: Spans, odd: int, full_scale: float, boost: float, packed: Floats, tags: Tags) -> None:
+    """Fills dead cells in. Marks as glare the pixels that are saturated or not numbers, and makes the latter zero."""
+    counts, dark, gain = band
+    for entry in range(odd):
+        span = np.intp(spans[entry, ODD])
+        at, cell, place = np.intp(spans[span, IN_RAW]), np.intp(spans[span, IN_CELLS]), np.intp(spans[span, PLACE])
+        plain = load_within(counts, (at,)) + load(packed, (place,)) * 0.0 < full_scale
+        lanes = ~plain & ((1 << spans[span + 1, PLACE] - place) - 1)
+        while lanes:
+            lane, lanes = first_lane(lanes), lanes & (lanes - 1)
+            value = _reflectance(counts, dark, gain, at + lane, cell + lane) * np.float32(boost)
+            packed[place + lane] = value if np.isfinite(value) else 0
+            if not np.isnan(gain[cell + lane]):
+                tags[place + lane] |= GLARE_BIT
+
+
+@routine
+def _write_tiles(
+    counts: Raw,
+    cells: Floats,
+    flat_cells: Floats,
+    samples: int,
+    spans: Spans,
+    full_scale: float,
+    boost: float,
+    packed: Floats,
+    tags: Tags,
+    tiles: Floats,
+) -> None:
+    """All bands of a group's product pixels, and then their tags."""
+    bands, padded, pixels = cells.shape[1], cells.shape[3], spans[-1, PLACE]
+    for number in range(bands):
+        band = counts[number * samples :], flat_cells[2 * number * padded :], flat_cells[(2 * number + 1) * padded :]
+        now, before, into = packed[number % 2], packed[1 - number % 2], tiles[: len(tiles) if number else 0, number - 1]
+        odd = _pack_band(band, spans[:-1], BANDS_AHEAD * samples, full_scale, boost, now, before, into)
+        if odd:
+            _mend(band, spans, odd, full_scale, boost, now, tags)
+        store(now, (pixels,), 0.0)
+    for spare in range(pixels, len(tiles) * LANES):
+        tags[spare] = NO_PIXEL
+    for tile in range(len(tiles)):
+        stream(tiles, (tile, bands - 1), load(packed, ((bands - 1) % 2, tile * LANES)))
+        stream(tiles, (tile, bands), load(tags, (tile * LANES,)))
+
+
+@routine
+def _find_spans(
+    raw: Raw,
+    cells: Floats,
+    first: int,
+    stop: int,
+    first_row: int,
+    view: View,
+    boost: float,
+    seen: Floats,
+    spans: Spans,
+    tags: Tags,
+) -> int:
+    """Lists the product in some lines, and returns the number of spans."""
+    (lanes_in_view, probes, belt), (bands, samples) = view, raw.shape[1:]
+    count = spans[0, PLACE] = 0
+    for line in range(first, stop):
+        row = (first_row + line) % len(cells)
+        in_raw, in_cells = (line - first) * bands * samples, row * bands * 2 * cells.shape[3]
+        for start in range(0, samples, LANES):
+            product = _product_lanes(raw, cells, line, row, start, probes, belt, boost, seen)
+            product, tag = product & lanes_in_view[start // LANES], line << LINE_SHIFT | start << COLUMN_SHIFT
+            count = _add_spans(product, tag, in_raw + start, in_cells + start, spans, count, tags)
+    return count
 
 
 @kernel
 def calibrate_product(
-    raw: NDArray[Any],
+    raw: Raw,
     cells: Floats,
-    stand_ins: Integers,
     full_scale: float,
     lanes_in_view: NDArray[np.uint16],
-    probes: Integers,
+    probes: NDArray[np.int64],
     belt: Floats,
     first_row: int,
     boost: float,
     tiles: Floats,
 ) -> int:
-    """Finds a group of lines' product from the probe bands, then calibrates and packs it band by band.
-
-    A span is up to sixteen neighbouring product pixels: where they start in `raw` and `cells`, and in the packed order.
-    """
+    """Finds a group of lines' product from the probe bands, then calibrates and packs it band by band."""
     if len(tiles) and tiles.ctypes.data % CACHE_LINE:
         raise ValueError("tiles must start on a cache line")
     lines, bands, samples = raw.shape
-    rows, padded = len(cells), cells.shape[3]
-    counts, flat_cells = raw.reshape(-1), cells.reshape(-1)
     group = max(1, min(lines, GROUP_PIXELS // samples))
-    room = group * samples // LANES + 2
-    packed, seen = empty_vectors(1, room).reshape(-1), empty_vectors(1, len(probes))
-    tags, spans = np.empty(room * LANES, np.int32), np.empty((room * LANES, 3), np.uint32)
-    tag_bits, readable, written = tags.view(np.float32), np.float32(full_scale) ** 2, 0
-
+    room = (group * samples // LANES + 3) * LANES
+    packed, seen = empty_vectors(2, room // LANES).reshape(2, room), empty_vectors(1, len(probes))
+    spans, tags = np.empty((room, SPAN_FIELDS), np.uint32), np.empty(room, np.int32)
+    counts, flat_cells, view, written = raw.reshape(-1), cells.reshape(-1), (lanes_in_view, probes, belt), 0
     for first in range(0, lines, group):
-        pixels = span_count = 0
-        for line in range(first, min(first + group, lines)):
-            row, follower, span_end = (first_row + line) % rows, -1, 0
-            for start in range(0, samples, LANES):
-                for probe in range(len(probes)):
-                    at, cell = (line * bands + probes[probe]) * samples + start, (row * bands + probes[probe]) * 2
-                    prefetch(counts, (at + bands * samples,))
-                    value = _reflectance(load_within(counts, at), flat_cells, cell * padded + start, padded)
-                    silent = (load(flat_cells, ((cell + 1) * padded + start,)) == 0.0) | ~(value == value)
-                    store(seen, (0, probe), where(silent, belt[probe, 1], value * (belt[probe, 0] * boost)))
-                product = _unlike_belt(seen, belt) & lanes_in_view[start // LANES]
-                while product:
-                    lane = first_lane(product)
-                    column, length = start + lane, first_lane(~(product >> lane))
-                    product &= -1 << (lane + length)
-                    if column != follower:
-                        span_end = column
-                    follower = column + length
-                    if span_end < follower:
-                        spans[span_count, 0] = (line - first) * bands * samples + span_end
-                        spans[span_count, 1] = row * bands * 2 * padded + span_end
-                        spans[span_count, 2] = pixels + span_end - column
-                        span_count, span_end = span_count + 1, span_end + LANES
-                    for i in range(LANES):
-                        tags[np.uintp(pixels + i)] = line << LINE_SHIFT | (column + i) << COLUMN_SHIFT
-                    pixels += length
-        tile_count, dead = (pixels + LANES - 1) // LANES, 0
-        spans[span_count, 2] = pixels
-        store(packed, (pixels,), 0.0)
-
-        for band in range(bands if pixels else 0):
-            band_start, band_cells = (first * bands + band) * samples, band * 2 * padded
-            for span in range(span_count):
-                at, cell, place = band_start + spans[span, 0], band_cells + spans[span, 1], np.intp(spans[span, 2])
-                prefetch(counts, (at + BANDS_AHEAD * samples,))
-                value = load_within(counts, at)
-                glare = (value * value < readable) ^ ALL_LANES
-                value = _reflectance(value, flat_cells, cell, padded) * boost
-                if glare:
-                    value = where(value * value < 1e30, value, 0.0)
-                    glare &= ~(load(flat_cells, (cell + padded,)) == 0.0)
-                    for i in range(spans[span + 1, 2] - place):
-                        tags[place + i] |= glare >> i & GLARE_BIT
-                store(packed, (place,), value)
-            while dead < len(stand_ins) and stand_ins[dead, 0] == band:
-                row, column, live = stand_ins[dead, 1], stand_ins[dead, 2], stand_ins[dead, 3]
-                for line in range(first + (row - first_row - first) % rows, min(first + group, lines), rows):
-                    place = _place_of(tags, pixels, line << LINE_SHIFT | column << COLUMN_SHIFT)
-                    if place >= 0:
-                        stand_in = _stand_in(raw, cells, line, band, row, live) * np.float32(boost)
-                        packed[place] = stand_in if np.isfinite(stand_in) else 0
-                dead += 1
-            for tile in range(tile_count):
-                stream(tiles, (written + tile, band), load(packed, (tile * LANES,)))
-
-        for spare in range(pixels, tile_count * LANES):
-            tags[spare] = NO_PIXEL
-        for tile in range(tile_count):
-            stream(tiles, (written + tile, bands), load(tag_bits, (tile * LANES,)))
-        written += tile_count
+        count = _find_spans(raw, cells, first, min(first + group, lines), first_row, view, boost, seen, spans, tags)
+        if count:
+            start, written = written, written + (spans[count, PLACE] + LANES - 1) // LANES
+            group_counts, into = counts[first * bands * samples :], tiles[start:written]
+            _write_tiles(
+                group_counts, cells, flat_cells, samples, spans[: count + 1], full_scale, boost, packed, tags, into
+            )
     fence()
     return written
-
-
-@step
-def _place_of(tags: NDArray[np.int32], pixels: int, tag: int) -> int:
-    """Where a pixel is in the packed order, or −1 if it is belt. Tags rise."""
-    low, high = 0, pixels
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if tags[middle] < tag else (low, middle)
-    return low if low < pixels and tags[low] & ~GLARE_BIT == tag else -1

@@ -28,26 +28,26 @@ def rows() -> Iterator[Row]:
 def lda() -> Iterator[Row]:
     fitted = LinearDiscriminantAnalysis().fit(*_features(WIDE))
     form = forms.Linear(fitted.coef_, fitted.intercept_)
-    yield from _race("LDA", WIDE, WIDE.model(form), _network_peers(fitted, [form.layer]), None, 4, 6.5)
+    yield from race("LDA", WIDE, WIDE.model(form), _network_peers(fitted, [form.layer]), None, 4, 6.5)
 
 
 def mlp() -> Iterator[Row]:
     fitted = MLPClassifier((HIDDEN_UNITS,), early_stopping=True, random_state=0).fit(*_features(WIDE))
     layers = tuple(Layer(weights.T, bias) for weights, bias in zip(fitted.coefs_, fitted.intercepts_, strict=True))
     model = WIDE.model(forms.Network(layers))
-    yield from _race(f"MLP, {HIDDEN_UNITS} hidden units", WIDE, model, _network_peers(fitted, layers), None, 3)
+    yield from race(f"MLP, {HIDDEN_UNITS} hidden units", WIDE, model, _network_peers(fitted, layers), None, 3)
 
 
 def svc() -> Iterator[Row]:
     fitted, rivals = svc_peers()
     arrays = fitted.support_vectors_, fitted.n_support_, fitted.dual_coef_, fitted.intercept_
     model = WIDE.model(forms.KernelMachine(*arrays, "gaussian", fitted.gamma))
-    yield from _race(f"Exact Gaussian SVC, {len(arrays[0]):,} support vectors", WIDE, model, rivals, 32, 4)
+    yield from race(f"Exact Gaussian SVC, {len(arrays[0]):,} support vectors", WIDE, model, rivals, 32, 4)
 
 
 def knn() -> Iterator[Row]:
     model = WIDE.model(forms.Prototypes(*_features(WIDE), neighbours=3))
-    yield from _race(f"Exact 3-NN, {len(WIDE.training[1]):,} spectra", WIDE, model, knn_peers()[1], 32, 2.5)
+    yield from race(f"Exact 3-NN, {len(WIDE.training[1]):,} spectra", WIDE, model, knn_peers()[1], 32, 2.5)
 
 
 def rgb() -> Iterator[Row]:
@@ -57,7 +57,7 @@ def rgb() -> Iterator[Row]:
     model = tabulate(lines.model(forms.Prototypes(*_features(lines), neighbours=3)))
     for workload, name in ((lines, "4096 × 3 lines"), (frames, "768 × 576 × 3 frames")):
         rivals = {"scikit-learn": (lambda line: fitted.predict(line.T / 255), 32768 // workload.samples)}
-        yield from _race(f"3-NN as a table, {name}", workload, model, rivals, None, 100)
+        yield from race(f"3-NN as a table, {name}", workload, model, rivals, None, 100)
 
 
 def sizes() -> Iterator[Row]:
@@ -110,7 +110,7 @@ def _network_peers(fitted, layers):
     }
 
 
-def _race(
+def race(
     name: str,
     full: Workload,
     model: Model,
