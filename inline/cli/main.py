@@ -30,8 +30,8 @@ app = typer.Typer(
 COMMANDS = (demo, init, check, run, status, cameras, info, segment, calibrate, classify, sort)
 for command in COMMANDS:
     app.command()(command)
-for command in (train, compare):
-    app.command(cls=ListingCommand)(command)
+app.command(cls=ListingCommand)(train)
+app.command(cls=ListingCommand)(compare)
 app.add_typer(ctl, name="ctl")
 
 

@@ -11,7 +11,7 @@ from inline.models.model import Model
 from inline.models.tables import tabulate
 from inline.training.classifiers import predict
 from inline.training.distillation import SIZES, Student, leads, students
-from inline.training.examples import Material
+from inline.training.examples import Mask, Material
 from inline.training.folds import Indices
 from inline.training.options import TrainingOptions
 from inline.training.progress import SILENT, Progress
@@ -29,11 +29,18 @@ TABLE_HEADROOM = 1.1
 
 
 def accelerate(
-    exact: Model, material: Material, options: TrainingOptions, progress: Progress = SILENT
+    exact: Model,
+    material: Material,
+    options: TrainingOptions,
+    progress: Progress = SILENT,
+    by_heart: Mask | None = None,
 ) -> tuple[Model, Acceleration]:
-    """The most faithful way that keeps up. If no faithful way does, the fastest of them."""
+    """The most faithful way that keeps up. If no faithful way does, the fastest of them.
+
+    `by_heart` marks labelled pixels that the exact model gets right only by storing them. They are no loss of recall.
+    """
     wanted = options.lines_per_s or 0.0
-    trial = _Trial(exact, material, options)
+    trial = _Trial(exact, material, options, by_heart)
     trial.add("exact", exact, trial.exact_answers)
     if trial.trades[0].lines_per_s < wanted and not isinstance(exact.form, Linear):
         if can_tabulate(exact) and options.table is not False:
@@ -71,7 +78,7 @@ def as_table(model: Model, material: Material) -> Model:
 class _Trial:
     """Compares each cheaper model with the exact one, on captures or pieces that the cheaper ones never see."""
 
-    def __init__(self, exact: Model, material: Material, options: TrainingOptions) -> None:
+    def __init__(self, exact: Model, material: Material, options: TrainingOptions, by_heart: Mask | None) -> None:
         labelled, unlabelled = material.labelled, material.unlabelled
         self.exact, self.options = exact, options
         self.stopwatch = Stopwatch(material, options.samples, exact.preprocessing.bands)
@@ -85,6 +92,9 @@ class _Trial:
             raise InputError("there are too few labelled pixels to check an accelerated model on")
         spectra, rng = np.vstack([labelled.features, unlabelled.features]), np.random.default_rng(options.seed)
         taught = ~held_out & (rng.random(len(truth)) * len(truth) < MOST_PIXELS)
+        no_loss = np.zeros(len(truth), bool)
+        no_loss[: len(given)] = False if by_heart is None else by_heart
+        self.no_loss = no_loss[held_out]
         self.spectra, self.truth = spectra[held_out], truth[held_out]
         self.taught, self.features = (
             exact.preprocessing.apply(part, exact.wavelengths_nm) for part in (spectra[taught], self.spectra)
@@ -100,6 +110,7 @@ class _Trial:
         same, classes = answers == self.exact_answers, range(self.no_label)
         agreement = min(same.mean(), same[self.truth != self.no_label].mean())
         lost = (self.exact_answers == self.truth).astype(int) - (answers == self.truth)
+        lost[self.no_loss] = 0
         losses = [lost[self.truth == kind].mean() if kind in self.truth else 0.0 for kind in classes]
         worst = int(np.argmax(losses))
         faithful = agreement >= self.options.least_agreement and losses[worst] <= self.options.most_recall_lost

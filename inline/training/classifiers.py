@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from inline.errors import InputError
 from inline.files.settings import did_you_mean
@@ -132,6 +133,14 @@ class Design:
             lesson.fitted[key] = self._fit_ensemble(lesson, seed) if self.members else self._fit_alone(lesson, seed)
         form: Form = lesson.fitted[key]
         return form
+
+    def remembers(self, lesson: Lesson, seed: int) -> NDArray[np.bool_]:
+        """The pixels that the fitted form may store, and so get right by heart."""
+        stored = np.zeros(len(lesson.classes), bool)
+        for design in self.members or (self,):
+            if design.name in ("knn", "svc"):
+                stored[lesson.rows(design.per_class, seed)] = True
+        return stored
 
     def _fit_alone(self, lesson: Lesson, seed: int) -> Form:
         """A small sample has few of the pixels that lie near a boundary, so a second look adds those that go wrong."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inline.spectra.preprocessing import Method
+from inline.training.fruit_options import FruitOptions
 
 NO_CROP = (0.0, float("inf"))
 
@@ -20,6 +21,8 @@ class TrainingOptions:
     crop_nm: tuple[float, float] | None = None
     binning: int = 1
     bands: int | None = None  # use only this many
+
+    fruit: FruitOptions | None = None  # without them, each pixel is judged by itself
 
     names: Mapping[str, str] = field(default_factory=dict)  # by label number, name or colour
     ignore: tuple[str, ...] = ()

@@ -16,8 +16,10 @@ from inline.spectra.preprocessing import Preprocessing
 from inline.training.acceleration import accelerate, as_table, can_tabulate, is_eight_bit
 from inline.training.bands import choose_bands
 from inline.training.classifiers import design_for
-from inline.training.examples import Example, Material, gather
+from inline.training.examples import Example, Mask, Material, gather
 from inline.training.folds import Indices
+from inline.training.fruit import FruitLesson, check_fruit_options, fruit_design, fruit_lesson
+from inline.training.lessons import sample_rows
 from inline.training.options import NO_CROP, TrainingOptions
 from inline.training.progress import SILENT, Listener, Progress
 from inline.training.scores import Scores, confusion_of, summarise
@@ -32,6 +34,7 @@ class Taught:
     model: Model
     scores: Scores
     held_out: Indices | None  # each labelled pixel's class according to validation
+    by_heart: Mask | None = None  # the pixels that the model stores, and that validation shows it would otherwise miss
 
 
 def train(
@@ -46,9 +49,14 @@ def teach(
 ) -> tuple[Taught, Material]:
     """As `train`, with all that a report needs."""
     design_for(options.classifier, options.parameters, options.per_class, 2)  # refuses a mistake before any work
+    if options.fruit:
+        check_fruit_options(options)
     progress = Progress(listener)
     with steady_numerics():
         material = gather(examples, options, progress.part("reading pixels", 0, 0.1))
+        if options.fruit:
+            fruit = fruit_lesson(material, options, progress.part("describing the fruit", 0.1, 0.3))
+            return fit_exact(fruit.material, options, progress.part("", 0.3, 1), fruit), fruit.material
         taught = fit_exact(material, options, progress.part("", 0.1, 0.6 if options.lines_per_s else 0.95))
         taught = for_the_line(taught, material, options, progress.part("", 0.6 if options.lines_per_s else 0.95, 1))
     progress.part("done", 1, 1)
@@ -65,20 +73,26 @@ def steady_numerics() -> Iterator[None]:
         yield
 
 
-def fit_exact(material: Material, options: TrainingOptions, progress: Progress = SILENT) -> Taught:
+def fit_exact(
+    material: Material, options: TrainingOptions, progress: Progress = SILENT, fruit: FruitLesson | None = None
+) -> Taught:
     names, numbers, seed = material.classes.names, material.classes.numbers, options.seed
     spectra, wavelengths_nm = material.labelled, material.wavelengths_nm
-    preprocessing = preprocessing_for(material, options)
-    lesson = spectra.seen_as(preprocessing.apply(spectra.features, wavelengths_nm))
-    design = design_for(options.classifier, options.parameters, options.per_class, len(names))
+    if fruit:
+        preprocessing, lesson, design = fruit.preprocessing, fruit.lesson, fruit_design(options, len(names))
+    else:
+        preprocessing = preprocessing_for(material, options)
+        lesson = spectra.seen_as(preprocessing.apply(spectra.features, wavelengths_nm))
+        design = design_for(options.classifier, options.parameters, options.per_class, len(names))
     design = tuned(design, lesson, seed, progress.part(f"choosing {design.name}'s parameters", 0, 0.5))
 
-    held_out = validation = None
+    held_out = validation = by_heart = None
     remarks = list(material.remarks)
     if options.folds and any((folds := lesson.folds(options.folds, seed)).units):
         held_out = held_out_labels(design, lesson, folds, seed, progress.part("validating", 0.5, 0.85))
         held_out[material.in_seam] = NOT_TESTED
         tested = held_out != NOT_TESTED
+        by_heart = tested & (held_out != lesson.classes) & design.remembers(lesson, seed)
         confusion = confusion_of(lesson.classes[tested], held_out[tested], len(names))
         validation = summarise(confusion, names, numbers, folds.units, len(folds.splits()))
         if flattered := [name for name, unit in zip(names, folds.units, strict=True) if unit in ("pixel", None)]:
@@ -88,11 +102,16 @@ def fit_exact(material: Material, options: TrainingOptions, progress: Progress =
     scores = Scores(design.name, design.described(), validation, remarks=remarks)
     key = "novelty", preprocessing.plan(material.bands, wavelengths_nm).sources.tobytes()
     if key not in spectra.fitted:  # it depends only on the bands that are read, so a comparison's models share it
-        sample = spectra.at_most(NOVELTY_PER_CLASS, seed)
+        given = np.flatnonzero(~material.in_seam)
+        sample = spectra.take(given[sample_rows(spectra.classes[given], NOVELTY_PER_CLASS, seed)])
         spectra.fitted[key] = fit_novelty(sample.features, sample.classes, preprocessing, wavelengths_nm)
     form, novelty = design.fit(lesson, seed), spectra.fitted[key]
-    model = Model(names, numbers, wavelengths_nm, material.bands, preprocessing, form, novelty, scores=scores.stored())
-    return Taught(model, scores, held_out)
+    method = fruit.method_with_stems(form, seed) if fruit else None
+    made = preprocessing, form, novelty
+    model = Model(
+        names, numbers, wavelengths_nm, material.bands, *made, "piece" if fruit else "pixel", scores.stored(), method
+    )
+    return Taught(model, scores, held_out, by_heart)
 
 
 def for_the_line(taught: Taught, material: Material, options: TrainingOptions, progress: Progress = SILENT) -> Taught:
@@ -103,7 +122,7 @@ def for_the_line(taught: Taught, material: Material, options: TrainingOptions, p
         progress.part("filling a look-up table", 0, 1)
         model = as_table(model, material)
     if options.lines_per_s:
-        model, acceleration = accelerate(model, material, options, progress.part("accelerating", 0, 1))
+        model, acceleration = accelerate(model, material, options, progress.part("accelerating", 0, 1), taught.by_heart)
         scores = replace(scores, acceleration=acceleration)
     return Taught(replace(model, scores=scores.stored()), scores, taught.held_out)
 
