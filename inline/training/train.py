@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
