@@ -19,11 +19,12 @@ from inline.grading.recipe import REJECT, STRAIGHT_ON, Recipe
 from inline.grading.runs import NO_RUNS, Runs, runs_of
 from inline.grading.separation import Separator
 from inline.grading.tolerance import LotKeeper
-from inline.grading.verdicts import Decision, Piece, Verdict, decide
+from inline.grading.verdicts import FOREIGN, Decision, Piece, Verdict, decide
 from inline.labels import UNKNOWN
 
 FIRST_PART = 5 * 10**10  # pieces that were taken out of clumps are numbered from here
 SINGLE_WIDTHS, SINGLE_AREA = 1.7, 1.35  # the most that one bent piece measures, in widths and in length × width
+SPLINTER = 2.0  # squares of the width
 TOUCH_MM = 1e-3
 
 
@@ -140,12 +141,16 @@ class Grader:
             piece, _ = inspection.piece(next(self._part_numbers), part.own, former)
             if len(part.near) != len(part.own) or not np.array_equal(part.near, part.own):
                 wider, _ = inspection.piece(piece.id, part.near, former)
-                piece.spots, piece.readable_share = wider.spots, wider.readable_share
+                # The crevice between two pieces is partly belt, and so like nothing in training.
+                foreign = [spots for spots in piece.spots if spots.classes == FOREIGN]
+                piece.spots = foreign + [spots for spots in wider.spots if spots.classes != FOREIGN]
+                piece.readable_share = wider.readable_share
             cut = look.cut and part.tail_mm > end_mm - TOUCH_MM
             continued = part.front_mm < max(
                 look.front_mm + TOUCH_MM if look.continued else -math.inf, end_mm - self._reach_mm - width_mm
             )
-            piece.whole = part.settled and not cut and not continued
+            splinter = piece.area_mm2 < SPLINTER * width_mm**2  # more likely the end of a neighbour
+            piece.whole = part.settled and not (cut or continued or splinter)
             # Only what is too long for any piece is a streak.
             own_look = _Look(piece.id, part.front_mm, look.seen_mm, part.settled, cut and continued, continued)
             yield from self._judge(piece, part.own, own_look, part.tail_mm, inspection, former, end_mm)

@@ -22,6 +22,7 @@ NECK = 0.5 * RIDGE  # a bar ends where the clump is thinner
 DIRECTIONS = 24
 SEED_EVERY = 4  # cells
 ALONG, ACROSS, COS, SIN, BACK, AHEAD = range(6)  # a bar's columns: a point on it, its direction, and its two reaches
+WORTH, ANGLE = 6, 7  # and two more while it is sought
 
 
 class Part(NamedTuple):
@@ -84,7 +85,7 @@ def _depths(patches: Records, places: Floats, cell_mm: float) -> tuple[NDArray[n
         depths[round((patch.from_mm - front_mm) / cell_mm) : round((patch.to_mm - front_mm) / cell_mm), first:stop] = (
             1e6
         )
-    for grid in (depths, depths[::-1, ::-1]):  # a chamfer transform: one sweep each way
+    for grid in (depths[::1, ::1], depths[::-1, ::-1]):  # a chamfer transform: one sweep each way
         for row in range(1, grid.shape[0] - 1):
             for column in range(1, grid.shape[1] - 1):
                 if grid[row, column]:
@@ -98,23 +99,21 @@ def _depths(patches: Records, places: Floats, cell_mm: float) -> tuple[NDArray[n
 def _reach(worth: NDArray[np.float32], row: float, column: float, cos: float, sin: float) -> tuple[float, int]:
     """The most that a walk from a point can gather before a neck, and in how many steps."""
     best, best_steps, total, steps = 0.0, 0, 0.0, 0
-    while True:
+    while total >= best - CELLS / 2:
         steps += 1
-        gain = worth[int(row + steps * cos), int(column + steps * sin)]
-        total += gain
-        if gain < -1 or total < best - CELLS / 2:
-            return best, best_steps
+        total += worth[int(row + steps * cos), int(column + steps * sin)]
         if total > best:
             best, best_steps = total, steps
+    return best, best_steps
 
 
 @kernel
 def _try(worth: NDArray[np.float32], row: float, column: float, angle: float, best: Floats) -> None:
-    """`best` is a bar, with its worth and its angle after it."""
     cos, sin = math.cos(angle), math.sin(angle)
     if worth[int(row), int(column)] > 0:
         (before, back), (after, ahead) = _reach(worth, row, column, -cos, -sin), _reach(worth, row, column, cos, sin)
-        if (total := before + after + worth[int(row), int(column)]) > best[-2]:
+        total = before + after + worth[int(row), int(column)]
+        if total > best[WORTH]:
             best[ALONG], best[ACROSS], best[COS], best[SIN], best[BACK], best[AHEAD] = (
                 row,
                 column,
@@ -123,18 +122,18 @@ def _try(worth: NDArray[np.float32], row: float, column: float, angle: float, be
                 back,
                 ahead,
             )
-            best[-2], best[-1] = total, angle
+            best[WORTH], best[ANGLE] = total, angle
 
 
 @kernel
 def _best_through(worth: NDArray[np.float32], row: float, column: float, best: Floats) -> None:
-    best[-2] = 0
+    best[WORTH] = 0
     for direction in range(DIRECTIONS):
         _try(worth, row, column, math.pi * direction / DIRECTIONS, best)
     turn = math.pi / DIRECTIONS
-    for _ in range(3 if best[-2] else 0):
+    for _ in range(3 if best[WORTH] else 0):
         turn, middle = turn / 2, (best[AHEAD] - best[BACK]) / 2
-        row, column, cos, sin, angle = best[ALONG], best[ACROSS], best[COS], best[SIN], best[-1]
+        row, column, cos, sin, angle = best[ALONG], best[ACROSS], best[COS], best[SIN], best[ANGLE]
         for aside in (0.0, -1.0, 1.0):
             for change in (0.0, -turn, turn):
                 _try(worth, row + middle * cos - aside * sin, column + middle * sin + aside * cos, angle + change, best)
@@ -164,14 +163,14 @@ def _find_bars(patches: Records, places: Floats, width_mm: float, known: Floats)
     cell_mm = width_mm / CELLS
     depths, front_mm, left_mm = _depths(patches, places, cell_mm)
     # The middle of a free piece is worth most. Deeper cells lie where pieces meet.
-    worth = np.where(depths < NECK, -2, np.where(depths > RIDGE + 1.2, 0.6, np.minimum(depths / RIDGE, 1) ** 3)).astype(
-        np.float32
-    )
+    worth = np.where(
+        depths < NECK, -CELLS, np.where(depths > RIDGE + 1.2, 0.6, np.minimum(depths / RIDGE, 1) ** 3)
+    ).astype(np.float32)
     corner, scale = np.array([front_mm, left_mm, 0, 0, 0, 0]), np.array([cell_mm, cell_mm, 1, 1, cell_mm, cell_mm])
     for bar in known:
         _take(worth, (bar - corner) / scale)
 
-    seeds, count = np.zeros((worth.size // SEED_EVERY**2 + sum(worth.shape), AHEAD + 3)), 0
+    seeds, count = np.zeros((worth.size // SEED_EVERY**2 + sum(worth.shape), ANGLE + 1)), 0
     for top in range(0, len(worth), SEED_EVERY):
         for left in range(0, worth.shape[1], SEED_EVERY):
             block = worth[top : top + SEED_EVERY, left : left + SEED_EVERY]
@@ -183,18 +182,19 @@ def _find_bars(patches: Records, places: Floats, width_mm: float, known: Floats)
     bars, found = np.empty((len(known) + count, AHEAD + 1)), len(known)
     bars[:found] = known
     fresh = np.ones(count, np.bool_)
-    while count and seeds[best := seeds[:count, -2].argmax(), -2] > 0:
+    while count and seeds[:count, WORTH].max() > 0:
+        best = seeds[:count, WORTH].argmax()
         seed = seeds[best]
         if not fresh[best]:
             _renew(worth, seed)
             fresh[best] = True
             continue
-        if seed[-2] > CELLS / 2 or depths[int(seed[ALONG]), int(seed[ACROSS])] > 0.85 * RIDGE:
+        if seed[WORTH] > CELLS / 2 or depths[int(seed[ALONG]), int(seed[ACROSS])] > 0.85 * RIDGE:
             bars[found] = seed[: AHEAD + 1] * scale + corner
             found += 1
             _take(worth, seed)
             fresh[:] = False
-        seed[-2] = 0
+        seed[WORTH] = 0
     return bars[:found]
 
 
@@ -206,7 +206,7 @@ def _renew(worth: NDArray[np.float32], seed: Floats) -> None:
         at_row, at_column = seed[ALONG] + step * seed[COS], seed[ACROSS] + step * seed[SIN]
         if worth[int(at_row), int(at_column)] > most:
             most, row, column = worth[int(at_row), int(at_column)], at_row, at_column
-    seed[-2] = 0
+    seed[WORTH] = 0
     if row >= 0:
         _best_through(worth, row, column, seed)
 

@@ -80,7 +80,7 @@ def draw(trial: Trial, path: Path) -> None:
             if code
         ),
     ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=min(len(keys), 12), frameon=False)
+    figure.legend(handles=keys, loc="outside lower center", ncols=7, frameon=False)
     with replacing(path) as temporary:
         figure.savefig(temporary, format="png", dpi=110)
 

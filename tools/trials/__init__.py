@@ -1,0 +1,1 @@
+"""Sorting quality on the simulated belt, in virtual time, scored by the simulator's truth."""
