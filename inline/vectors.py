@@ -178,8 +178,9 @@ def load_within(e: _Emitter) -> Any:
 
 @_operation(types.none)
 def store(e: _Emitter) -> None:
-    """store(array, place, vector)"""
-    e.builder.store(e.vector(2), e.address(_FLOATS), align=4)
+    """store(array, place, vector): into float32, or whole numbers into uint8."""
+    kind = e.stored_vector()
+    e.builder.store(e.vector(2) if kind == _FLOATS else e.builder.fptoui(e.vector(2), kind), e.address(kind), align=1)
 
 
 @_operation(types.none)
@@ -269,6 +270,16 @@ def dot(e: _Emitter) -> Any:
     total = e.builder.fmul(a, b)
     for a, b in others:
         total = e.multiply_add(a, b, total)
+    return total
+
+
+@_operation(_vector)
+def add_mirrored(e: _Emitter) -> Any:
+    """add_mirrored(vector, a, b): vector + dot(a, b), at half the cost, for a symmetric a of odd length."""
+    weights, values, middle = e.items(1), e.items(2), len(e.kinds[1]) // 2
+    total = e.multiply_add(weights[middle], values[middle], e.vector(0))
+    for i in range(middle):
+        total = e.multiply_add(weights[i], e.builder.fadd(values[i], values[-1 - i], flags=["contract"]), total)
     return total
 
 

@@ -9,7 +9,7 @@ from inline.models.scores import ranking
 from inline.spectra.features import Pixels
 from inline.spectra.preprocessing import Wavelengths
 from inline.spectra.tiles import COLUMN_SHIFT, GLARE_BIT, LINE_SHIFT, MOST_SAMPLES, NO_PIXEL, Tiles
-from inline.vectors import LANES, Floats, empty_vectors, kernel, splat, store, where
+from inline.vectors import LANES, Floats, kernel, splat, step, store, where
 
 BATCH_BYTES = 4 * 2**20  # of a model's widest step, so that it stays in the cache
 
@@ -58,12 +58,25 @@ def _paint(
     tiles: Floats, scores: Floats, classes: int, unknown: NDArray[np.uint16], glare_bit: int, into: NDArray[np.uint8]
 ) -> None:
     """A tag that points outside the picture is passed over: a ring's slot can be overwritten while it is read."""
-    tags, codes = tiles.view(np.int32), empty_vectors(1, 1)
+    tags, codes = tiles.view(np.int32), np.empty(LANES, np.uint8)
     for tile in range(len(tiles)):
         code = ranking(scores, tile, classes)[0] + labels.FIRST_CLASS if classes else splat(labels.PRODUCT)
-        store(codes, (0, 0), where(unknown[tile] if len(unknown) else 0, labels.UNKNOWN, code))
+        code = where(unknown[tile] if len(unknown) else 0, labels.UNKNOWN, code)
+        first, scattered = tags[tile, tiles.shape[1] - 1, 0] & ~GLARE_BIT, 0
+        for lane in range(LANES):
+            scattered |= tags[tile, tiles.shape[1] - 1, lane] ^ (first + (lane << COLUMN_SHIFT))
+        line, column = _place(first)
+        if not scattered and 0 <= line < into.shape[0] and column + LANES <= into.shape[1] and into.strides[1] == 1:
+            store(into, (line, column), code)
+            continue
+        store(codes, (0,), code)
         for lane in range(LANES):
             tag = tags[tile, tiles.shape[1] - 1, lane]
-            line, column = tag >> LINE_SHIFT, tag >> COLUMN_SHIFT & (MOST_SAMPLES - 1)
+            line, column = _place(tag)
             if 0 <= line < into.shape[0] and column < into.shape[1]:
-                into[line, column] = labels.GLARE if tag & glare_bit else np.int32(codes[0, 0, lane])
+                into[line, column] = labels.GLARE if tag & glare_bit else codes[lane]
+
+
+@step
+def _place(tag: int) -> tuple[int, int]:
+    return tag >> LINE_SHIFT, tag >> COLUMN_SHIFT & (MOST_SAMPLES - 1)

@@ -7,14 +7,18 @@ from numpy.typing import NDArray
 
 from inline.spectra.layers import BLOCK, ZEROS, Layer, weighted_sums
 from inline.vectors import (
+    Block,
     Floats,
     Vector,
+    add_mirrored,
+    add_scaled,
     dot,
     empty_vectors,
     kernel,
     load,
     maximum,
     prefetch,
+    routine,
     slide,
     splat,
     splat_each,
@@ -90,14 +94,13 @@ class Pixels:
 
     def _pass(self, blocks: Floats) -> Floats:
         assert self.plan is not None
-        sources, weights, taps, snv, keep_mean, _ = self.plan
-        result, outline = _preprocess(self.tiles, sources, weights, taps, snv, keep_mean, blocks, self._bins)
+        result, outline = _preprocess(self.tiles, *self.plan, blocks, self._bins)
         if self._bins:
             self._outline, self._bins = outline, 0
         return result
 
 
-@step
+@routine
 def _mix(tiles: Floats, tile: int, sources: NDArray[np.int64], weights: Floats, mixed: Floats) -> None:
     for row in range(len(weights)):
         total = splat(0.0)
@@ -117,26 +120,73 @@ def _outline(inputs: Floats, tile: int, first: int, edges: NDArray[np.int64], ou
 
 @step
 def _filter(
-    inputs: Floats, tile: int, first: int, taps: tuple[np.float32, ...], filtered: Floats, tiles: Floats, coming: int
-) -> tuple[Vector, Vector, Vector]:
+    inputs: Floats,
+    tile: int,
+    first: int,
+    taps: tuple[np.float32, ...],
+    filtered: Floats,
+    blocks: Floats,
+    coming: Floats,
+) -> tuple[Vector, Vector, Vector, Block]:
     """Writes the filtered spectrum less its middle value, which keeps float32 sums exact enough for any spread.
 
-    Returns that value, and the mean and variance of what was written.
+    Returns that value; and of what was written, the mean, the variance and the first block's weighted sums. Doing all
+    this in one loop gives the coming tile time to arrive from memory.
     """
     count, weights, window = filtered.shape[1], splat_each(taps), splat_each(taps)
     for tap in range(len(taps)):
         window = slide(window, load(inputs, (tile, first + count // 2 + tap)))
-    middle, total, squares = dot(weights, window), splat(0.0), splat(0.0)
+    middle, total, squares, sums = dot(weights, window), splat(0.0), splat(0.0), splat_each(ZEROS)
+    prefetch(coming, (0, coming.shape[1] - 1))
     for tap in range(len(taps) - 1):
+        prefetch(coming, (0, first + tap))
         window = slide(window, load(inputs, (tile, first + tap)))
+    symmetric, start = taps[0] * taps[-1] > 0, 0.0 - middle  # all but the first derivative's
     for row in range(count):
-        prefetch(tiles, (coming, row))
+        prefetch(coming, (0, first + row + len(taps) - 1))
         window = slide(window, load(inputs, (tile, first + row + len(taps) - 1)))
-        value = dot(weights, window) - middle
+        value = add_mirrored(start, weights, window) if symmetric else start + dot(weights, window)
         total, squares = total + value, squares + value * value
         store(filtered, (0, row), value)
+        if len(blocks):
+            sums = add_scaled(sums, blocks, (0, row), value)
     mean = total * (1 / count)
-    return middle, mean, squares * (1 / count) - mean * mean
+    return middle, mean, squares * (1 / count) - mean * mean, sums
+
+
+@routine
+def _run(
+    tiles: Floats,
+    plan: Plan,
+    blocks: Floats,
+    edges: NDArray[np.int64],
+    mixed: Floats,
+    filtered: Floats,
+    result: Floats,
+    outline: Floats,
+) -> None:
+    """A feature is filtered × scale + shift, so a layer can take the filtered values and be put right afterwards."""
+    count, mixing = plan.features, len(plan.weights) > 0
+    inputs, first = (mixed, 0) if mixing else (tiles, plan.sources[0, 0])
+    for tile in range(len(tiles)):
+        if mixing:
+            _mix(tiles, tile, plan.sources, plan.weights, mixed)
+        source, coming = 0 if mixing else tile, tiles[tile + 1 :]
+        shift, mean, variance, sums = _filter(inputs, source, first, plan.taps, filtered, blocks, coming)
+        _outline(inputs, source, first, edges, outline, tile)
+        scale = splat(1.0)
+        if plan.snv:
+            scale = 1.0 / sqrt(maximum(variance, LEAST_SPREAD**2))
+            shift = (shift + mean if plan.keep_mean else splat(0.0)) - mean * scale
+        for row in range(0 if len(blocks) else count):
+            store(result, (tile, row), load(filtered, (0, row)) * scale + shift)
+        for block in range(len(blocks)):
+            if block:
+                sums = weighted_sums(splat_each(ZEROS), filtered, 0, blocks, block, 0, count)
+            store_block(result, (tile, block * BLOCK), sums)
+            for row in range(BLOCK):
+                offset = shift * blocks[block, count + 1, row] + blocks[block, count, row]
+                store(result, (tile, block * BLOCK + row), load(result, (tile, block * BLOCK + row)) * scale + offset)
 
 
 @kernel
@@ -147,33 +197,15 @@ def _preprocess(
     taps: tuple[np.float32, ...],
     snv: bool,
     keep_mean: bool,
+    count: int,
     blocks: Floats,
     bins: int,
 ) -> tuple[Floats, Floats]:
-    """A feature is filtered × scale + shift, so a layer can take the filtered values and be put right afterwards."""
-    count, mixing = len(sources) - len(taps) + 1, len(weights) > 0
+    """The plan comes field by field, which numba takes in faster than a named tuple."""
     mixed, filtered = empty_vectors(1, len(weights)), empty_vectors(1, count)
     result = empty_vectors(len(tiles), len(blocks) * BLOCK if len(blocks) else count)
     outline, edges = empty_vectors(len(tiles), bins), np.empty(bins + 1, np.int64)
     for edge in range(bins + 1):
         edges[edge] = edge * len(sources) // max(bins, 1)
-    inputs, first = (mixed, 0) if mixing else (tiles, sources[0, 0])
-    for tile in range(len(tiles)):
-        _mix(tiles, tile, sources, weights, mixed)
-        source = 0 if mixing else tile
-        shift, mean, variance = _filter(inputs, source, first, taps, filtered, tiles, tile + 1)
-        _outline(inputs, source, first, edges, outline, tile)
-        scale = splat(1.0)
-        if snv:
-            scale = 1.0 / sqrt(maximum(variance, LEAST_SPREAD**2))
-            shift = (shift + mean if keep_mean else splat(0.0)) - mean * scale
-        for row in range(0 if len(blocks) else count):
-            store(result, (tile, row), load(filtered, (0, row)) * scale + shift)
-        for block in range(len(blocks)):
-            store_block(
-                result, (tile, block * BLOCK), weighted_sums(splat_each(ZEROS), filtered, 0, blocks, block, 0, count)
-            )
-            for row in range(BLOCK):
-                offset = shift * blocks[block, count + 1, row] + blocks[block, count, row]
-                store(result, (tile, block * BLOCK + row), load(result, (tile, block * BLOCK + row)) * scale + offset)
+    _run(tiles, Plan(sources, weights, taps, snv, keep_mean, count), blocks, edges, mixed, filtered, result, outline)
     return result, outline
