@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.grading.recipe import SplitMerge
-from inline.labels import FIRST_CLASS
+from inline.labels import BELT, FIRST_CLASS
+from inline.models.fruit.labeller import FruitLabeller
 from inline.models.labeller import Labeller
 from inline.models.model import Model
 from inline.spectra.colour import colour_weights
@@ -20,12 +21,12 @@ class PieceLabeller(Protocol):
     """For the window and piece scopes. A window never reaches past its piece, so both are given the whole piece."""
 
     def label_piece(self, reflectance: NDArray[np.float32], mask: NDArray[np.bool_]) -> Codes:
-        """Takes lines × samples × bands, zero outside the mask. Returns a code for each pixel in the mask."""
+        """Takes lines × bands × samples, zero outside the mask. Gives BELT there, except in holes that it fills."""
 
 
 class Reader(NamedTuple):
     class_names: tuple[str, ...]
-    pixels: Labeller  # with a piece labeller, it marks only product and glare
+    pixels: Labeller  # with a piece labeller, it marks only product, glare and unknown
     pieces: PieceLabeller | None = None
 
 
@@ -38,14 +39,22 @@ class SplitMergeLabeller:
     def label_piece(self, reflectance: NDArray[np.float32], mask: NDArray[np.bool_]) -> Codes:
         from inline.segmentation.split_merge import find_defects
 
-        defects = find_defects(reflectance @ self._to_colour, mask, self._settings.min_size, self._settings.threshold)
-        return defects.astype(np.uint8) + np.uint8(FIRST_CLASS)
+        colour = reflectance.swapaxes(1, 2) @ self._to_colour
+        defects = find_defects(colour, mask, self._settings.min_size, self._settings.threshold)
+        return np.where(mask, defects.astype(np.uint8) + np.uint8(FIRST_CLASS), np.uint8(BELT))
 
 
-def reader_of(source: Model | SplitMerge | Path | None, wavelengths_nm: Wavelengths, bands: int) -> Reader:
+def reader_of(
+    source: Model | SplitMerge | Path | None,
+    wavelengths_nm: Wavelengths,
+    bands: int,
+    unknown: bool = True,
+    glare: bool = True,
+) -> Reader:
     """Refuses a model that was made for other wavelengths and cannot be resampled."""
     if isinstance(source, SplitMerge):
         pieces = SplitMergeLabeller(source, wavelengths_nm, bands)
         return Reader(pieces.CLASS_NAMES, Labeller(None, wavelengths_nm, bands), pieces)
     model = Model.load(source) if isinstance(source, Path) else source
-    return Reader(tuple(model.class_names) if model else (), Labeller(model, wavelengths_nm, bands))
+    fruit = FruitLabeller(model, wavelengths_nm, bands) if model and model.fruit else None
+    return Reader(model.class_names if model else (), Labeller(model, wavelengths_nm, bands, unknown, glare), fruit)

@@ -23,7 +23,8 @@ class AboveTheMean:
     """A model that cannot label a pixel without its piece."""
 
     def label_piece(self, reflectance, mask):
-        return (reflectance[..., 0] > np.round(reflectance[mask, 0].mean(), 4)).astype(np.uint8) + FIRST_CLASS
+        first = reflectance[:, 0]
+        return ((first > np.round(first[mask].mean(), 4)).astype(np.uint8) + FIRST_CLASS) * mask
 
 
 BY_PIECE = Reader(("below", "above"), Labeller(None, None, 3), AboveTheMean())
@@ -56,7 +57,7 @@ def test_a_model_of_pieces_sees_each_whole_however_strips_are_cut_or_shared_out(
     picture = picture_of(seed)
     expected = np.zeros(picture.shape[:2], np.uint8)
     for piece in pieces_of(picture[..., 0] > 0):
-        expected[piece > 0] = AboveTheMean().label_piece(picture, piece > 0)[piece > 0]
+        expected[piece > 0] = AboveTheMean().label_piece(picture.swapaxes(1, 2), piece > 0)[piece > 0]
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(labelled(picture, BY_PIECE, cuts, workers=(pool, 2)), expected)
 

@@ -1,0 +1,76 @@
+"""What a model file says of how a whole fruit is seen."""
+
+from typing import Literal
+
+import msgspec
+
+from inline.models.forms import Form
+from inline.spectra.archive import require
+from inline.spectra.layers import Array, Layer
+
+Features = Literal["fruit", "texture"]
+
+NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))  # the pixel, then the sides
+MOST_DOWNSAMPLING = 8
+MOST_EROSION = 0.5
+TEXTURE_FEATURES = (
+    12  # for each colour: its value, its mean and spread close by, and three more at each of three scales
+)
+
+
+class Stems(msgspec.Struct, frozen=True, eq=False):
+    """Judges each region that is not sound skin. Its first answer is "neither", and the others stand for `classes`."""
+
+    classes: tuple[int, ...]  # of the model, counted from 0
+    form: Form
+
+
+class FruitMethod(msgspec.Struct, frozen=True, eq=False):
+    """A channel is one of the model's preprocessed bands."""
+
+    features: Features
+    hole: Array  # by channel: what a pixel is taken to show if it lies within the fruit and looks like belt
+    sound: int  # the class of plain skin, counted from 0
+    colours: Layer | None = None  # for texture: from the channels' fourth roots to a few uncorrelated colours
+    neighbours: Literal[0, 4, 8] = 4
+    erosion: float = 0.0  # the side of the eroding rectangle, as a share of the fruit's bounding box
+    downsample: int = 1
+    stems: Stems | None = None
+
+    def __post_init__(self) -> None:
+        require(self.hole.ndim == 1 and self.hole.size, "the fruit's channels are not a list")
+        require((self.colours is not None) == (self.features == "texture"), "only texture has colours")
+        require(self.colours is None or self.colours.inputs == self.channels, "colours do not fit the channels")
+        require(0 <= self.erosion <= MOST_EROSION, "the erosion is out of range")
+        require(1 <= self.downsample <= MOST_DOWNSAMPLING, "the down-sampling is out of range")
+
+    @property
+    def channels(self) -> int:
+        return len(self.hole)
+
+    @property
+    def feature_count(self) -> int:
+        if self.colours:
+            return TEXTURE_FEATURES * self.colours.outputs + 1
+        return (3 + self.neighbours) * self.channels + 1
+
+    def require_fit(self, channels: int, classes: int) -> None:
+        require(channels == self.channels and 0 <= self.sound < classes, "the fruit does not fit the model")
+        if stems := self.stems:
+            require(all(0 <= kind < classes for kind in stems.classes), "a stem's class is out of range")
+            shape = len(stems.classes) + 1, region_feature_count(channels, classes)
+            require(stems.form.shape == shape, "the test for stems does not fit the model")
+
+    def __str__(self) -> str:
+        parts = {
+            f"{self.features}": True,
+            f"{self.neighbours} neighbours": self.features == "fruit",
+            f"the rim eroded by {self.erosion:.0%}": self.erosion,
+            f"down-sampled by {self.downsample}": self.downsample > 1,
+            "stem and calyx recognised": self.stems,
+        }
+        return ", ".join(text for text, used in parts.items() if used)
+
+
+def region_feature_count(channels: int, classes: int) -> int:
+    return 5 + 4 * channels + classes

@@ -1,0 +1,154 @@
+"""Fits a model that sees whole fruit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from inline.errors import InputError
+from inline.models.forms import Form
+from inline.models.fruit.features import mixture_of
+from inline.models.fruit.labeller import pixel_codes
+from inline.models.fruit.method import FruitMethod, Stems
+from inline.models.fruit.planes import MARGIN
+from inline.models.fruit.stems import regions_of
+from inline.models.fruit.texture import roots
+from inline.spectra.layers import Layer
+from inline.spectra.preprocessing import Preprocessing
+from inline.training.classifiers import Design, design_for
+from inline.training.examples import Material
+from inline.training.fitters import hidden_sizes
+from inline.training.fruit_lessons import balanced_rows, described, edge_rows, narrowed, pieces_of
+from inline.training.lessons import Lesson
+from inline.training.networks import BATCH, fit_network
+from inline.training.options import NO_CROP, TrainingOptions
+from inline.training.progress import Progress
+from inline.training.scaling import behind, scaling, through, whitening
+from inline.vectors import Floats
+
+PER_CLASS = {"fruit": 1800, "texture": 40_000}  # the first is the paper's
+VARY_LIGHT = {"fruit": 0.0, "texture": 0.3}
+MOST_CHANNELS, MOST_COLOURS = 16, 4
+EPOCHS, LEAST_STEPS, DECAY = 10, 1500, 0.3  # the last is times the network's alpha
+MOST_REGIONS = 1500  # of each kind
+STEM_SHARE, DEFECT_SHARE = 0.3, 0.1  # a region is a stem with this much of stem, and less than this of any defect
+
+
+class _LongDescent(Design):
+    """A rectifier network has the pixels here to gain from many steps at a falling rate."""
+
+    def _fit_all(self, lesson: Lesson, seed: int) -> Form:
+        given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
+        layer = scaling(given["scale"], lesson.features, lesson.classes)
+        task = through(layer, lesson.features), lesson.classes, len(lesson.sizes), hidden_sizes(given)
+        return behind(layer, fit_network(*task, steps=steps, seed=seed, decay=DECAY * given["alpha"]))
+
+
+class FruitLesson(NamedTuple):
+    material: Material  # with only the pixels that were chosen
+    lesson: Lesson  # their features
+    preprocessing: Preprocessing
+    method: FruitMethod
+    sound: list[int]
+    stems: list[int]
+
+    @property
+    def mixture(self) -> Floats:
+        return _mixture(self.preprocessing, self.material)
+
+    def method_with_stems(self, form: Form, seed: int, captures: Sequence[int] | None = None) -> FruitMethod:
+        """Learns which of the regions that the form finds in those captures are stem and calyx."""
+        if not self.stems:
+            return self.method
+        features, answers = self._regions(form, range(len(self.material.examples)) if captures is None else captures)
+        found, answers = np.unique(answers, return_inverse=True)
+        if len(found) < 2 or found[0] >= 0:
+            return self.method
+        design = design_for("svc", {"kernel": "gaussian", "scale": "standard", "C": 20}, MOST_REGIONS, len(found))
+        stems = Stems(tuple(found[1:].tolist()), design.fit(Lesson(features, answers, {}), seed))
+        return msgspec.structs.replace(self.method, stems=stems)
+
+    def _regions(self, form: Form, captures: Sequence[int]) -> tuple[Floats, list[int]]:
+        """Their features, and each one's class of stem, or −1."""
+        classes, side, mixture = len(self.material.classes.names), self.method.downsample, self.mixture
+        defects = [kind for kind in range(classes) if kind not in (*self.sound, *self.stems)]
+        features, answers = [], []
+        for index in captures:
+            scan, labels = self.material.examples[index]
+            for piece in pieces_of(scan):
+                fruit, truth = (
+                    piece.seen(self.method, mixture),
+                    self.material.classes.lookups[index][labels.numbers[piece.box]],
+                )
+                codes = pixel_codes(fruit, form)
+                regions = regions_of(fruit, codes, classes)
+                rows, columns = np.divmod(regions.places, codes.shape[1])
+                kinds = truth[(rows - 1) * side, (columns - MARGIN) * side]
+                for own, its_kinds in zip(regions.features, np.split(kinds, regions.starts[1:-1]), strict=False):
+                    if len(known := its_kinds[its_kinds >= 0]):
+                        shares = np.bincount(known, minlength=classes) / len(known)
+                        stem = self.stems[shares[self.stems].argmax()]
+                        features.append(own)
+                        answers.append(
+                            stem if shares[stem] > STEM_SHARE and shares[defects].sum() < DEFECT_SHARE else -1
+                        )
+        return np.array(features), answers
+
+
+def fruit_lesson(material: Material, options: TrainingOptions, progress: Progress) -> FruitLesson:
+    wanted, labelled = options.fruit, material.labelled
+    assert wanted
+    preprocessing = _preprocessing(material, options)
+    sound, stems = wanted.sound_and_stems(material.classes.names, labelled.sizes.tolist())
+    per_class = options.per_class or PER_CLASS[wanted.features]
+    if wanted.sampling == "balanced":
+        rows = balanced_rows(labelled, per_class, sound[0], options.seed)
+    else:
+        rows = edge_rows(material, per_class, options.seed)
+    material, mixture = narrowed(material, rows), _mixture(preprocessing, material)
+
+    belts = [scan.belt.spectrum for scan, _ in material.examples if scan.belt] or [np.zeros(material.bands)]
+    colours = _colours(material.labelled.features @ mixture.T) if wanted.features == "texture" else None
+    looks = wanted.neighbours, wanted.erosion, wanted.downsample
+    method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
+    vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
+    material, lesson = described(material, method, mixture, vary_light, options.seed, progress)
+    return FruitLesson(material, lesson, preprocessing, method, sound, stems)
+
+
+def fruit_design(options: TrainingOptions, classes: int) -> Design:
+    """The pixels are chosen already, so only a classifier that keeps them takes fewer."""
+    design = design_for(options.classifier, options.parameters, None, classes)
+    if design.name == "mlp" and design.settled()["activation"] == "relu":
+        # Validation tunes on a small sample, which would favour too small a network.
+        return _LongDescent("mlp", {"scale": "standard", "hidden": "32", **design.parameters})
+    return replace(design, per_class=None) if design.name in ("mlp", "cascade") else design
+
+
+def check_fruit_options(options: TrainingOptions) -> None:
+    refused = {
+        "--preprocess": options.preprocess not in (None, "none"),
+        "--smoothing": options.smoothing,
+        "--bands": options.bands,
+        "--table": options.table,
+        "--lines-per-s": options.lines_per_s,
+    }
+    for flag in (flag for flag, given in refused.items() if given):
+        raise InputError(f"{flag} is for --features pixel; for whole fruit, use --binning, --crop or --downsample")
+
+
+def _preprocessing(material: Material, options: TrainingOptions) -> Preprocessing:
+    binning = options.binning if options.binning > 1 else -(-material.bands // MOST_CHANNELS)
+    return Preprocessing(crop_nm=None if options.crop_nm == NO_CROP else options.crop_nm, binning=binning)
+
+
+def _mixture(preprocessing: Preprocessing, material: Material) -> Floats:
+    return mixture_of(preprocessing.plan(material.bands, material.wavelengths_nm), material.bands)
+
+
+def _colours(channels: Floats) -> Layer:
+    values = roots(channels).astype(np.float64)
+    axes = whitening(values - values.mean(axis=0))[:MOST_COLOURS]
+    return Layer(axes, -axes @ values.mean(axis=0))
