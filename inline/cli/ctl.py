@@ -6,34 +6,48 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Context, Option
 
-from inline.cli.options import JsonOption, LineArgument
+from inline.cli.options import JsonOption, KeyOption, LineArgument
 from inline.errors import InputError
 
 if TYPE_CHECKING:
     from inline.line.control import Request
 
 ctl = typer.Typer(help="Tell a running line to do something.", no_args_is_help=True, rich_markup_mode=None)
-SLOW_S = 330.0
+SLOW_S, RECORDING_S = 330.0, 2.0
 
 
 @ctl.callback()
-def _which_line(context: Context, line: LineArgument) -> None:
-    context.obj = line
+def _which_line(context: Context, line: LineArgument, key: KeyOption = None) -> None:
+    context.obj = line, key
+
+
+def ask_line(line: Path, key: Path | None, wish: "Request", within_s: float = 10.0) -> Any:
+    from inline.line.control import ask
+    from inline.settings.places import find_line_file
+
+    if key:
+        from inline.network.keys import ask_remotely
+
+        return ask_remotely(str(line), key, wish, within_s)
+    return ask(find_line_file(line), wish, within_s)
 
 
 def request(context: Context, action: str, within_s: float = 10.0, **fields: Any) -> Any:
     import getpass
+    import os
 
     import msgspec
 
-    from inline.line.control import AnyRequest, ask
-    from inline.settings.places import find_line_file
+    from inline.line.control import AnyRequest
 
     try:
-        wish: Request = msgspec.convert({"action": action, "by": getpass.getuser(), **fields}, AnyRequest)
+        wish: Request = msgspec.convert(
+            {"action": action, "by": os.environ.get("SUDO_USER") or getpass.getuser(), **fields}, AnyRequest
+        )
     except msgspec.ValidationError as error:
         raise InputError(str(error)) from error
-    return ask(find_line_file(context.obj), wish, within_s)
+    line, key = context.obj
+    return ask_line(line, key, wish, within_s)
 
 
 def show(result: Any, as_json: bool, text: str) -> None:
@@ -83,8 +97,44 @@ def recipe(
     as_json: JsonOption = False,
 ) -> None:
     """Change recipe and models while sorting. A bad one is refused whole."""
-    result = request(context, "recipe", SLOW_S, path=file and str(file.absolute()))
+    line, key = context.obj
+    beside_line = file and (key or (not file.exists() and ((line if line.is_dir() else line.parent) / file).exists()))
+    result = request(context, "recipe", SLOW_S, path=file and str(file if beside_line else file.absolute()))
     show(result, as_json, f"Recipe: {result['recipe']['name']}")
+
+
+@ctl.command()
+def lot(
+    context: Context,
+    name: Annotated[str | None, Argument(help="An earlier lot's name continues that lot.")] = None,
+    product: Annotated[str | None, Option(help="Without one, the recipe's name.")] = None,
+    close: Annotated[bool, Option("--close", help="Close the open lot, and open none.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Open a lot, which closes the one before."""
+    if close == (name is not None):
+        raise InputError("give the new lot's name, or --close")
+    result = request(context, "lot", name=name, product=product)
+    told = [f"Lot {result[key]} is {state}." for key, state in (("closed", "closed"), ("lot", "open")) if result[key]]
+    show(result, as_json, "\n".join(told))
+
+
+@ctl.command()
+def record(
+    context: Context,
+    seconds: Annotated[float | None, Option(help="The next so many; 2 unless given.")] = None,
+    ejections: Annotated[
+        int | None, Option(help="Instead, one recording around each of the next so many; 0 calls that off.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Save raw lines with their references, positions and settings."""
+    seconds = RECORDING_S if seconds is None and ejections is None else seconds
+    result = request(context, "record", SLOW_S + (seconds or 0), seconds=seconds, ejections=ejections)
+    if seconds is None:
+        return show(result, as_json, f"Ejections still to be recorded: {ejections}. `inline status` shows the last.")
+    early = f" It ended early: {result['ended_early']}." if result["ended_early"] else ""
+    return show(result, as_json, f"Recorded {sum(result['lines'].values()):,} lines in {result['folder']}.{early}")
 
 
 @ctl.command()

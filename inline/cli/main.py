@@ -14,9 +14,10 @@ from inline.cli.run import run
 from inline.cli.segment import segment
 from inline.cli.sort import sort
 from inline.cli.spectra import calibrate, classify
-from inline.cli.status import status
+from inline.cli.status import status, watch
 from inline.cli.teaching import compare, train
 from inline.cli.teaching_options import ListingCommand
+from inline.cli.web import web
 from inline.errors import InputError
 
 app = typer.Typer(
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (demo, init, check, run, status, cameras, info, segment, calibrate, classify, sort)
+COMMANDS = (demo, init, check, run, status, watch, web, cameras, info, segment, calibrate, classify, sort)
 for command in COMMANDS:
     app.command()(command)
 app.command(cls=ListingCommand)(train)

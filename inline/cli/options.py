@@ -25,3 +25,4 @@ BackgroundOption = Annotated[
 OutputOption = Annotated[Path, Option("--output", "-o", help="Where to write. The suffix picks the format.")]
 SeedOption = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+KeyOption = Annotated[Path | None, Option(help="The key file of a line on the network. LINE is then its HOST:PORT.")]

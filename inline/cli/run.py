@@ -12,21 +12,19 @@ def run(
     ] = False,
 ) -> None:
     """Run the line until SIGTERM or Ctrl-C."""
-    import logging
     import time
     from contextlib import ExitStack
 
-    from inline.line.daemon import run_daemon
+    from inline.line.daemon import logging_aside, run_daemon
     from inline.line.supervisor import lock_line
     from inline.settings.budget import Budget
     from inline.settings.line import LineFile
     from inline.simulation.world import PLANT, World, is_simulated
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("inline").setLevel(logging.INFO)
     file = LineFile.read(line)
     Budget.of(file.line).require(file.path)
     with ExitStack() as resources:
+        resources.enter_context(logging_aside())
         lock_line(file, resources)
         start_s, companions = time.monotonic(), []
         if is_simulated(file.line):

@@ -13,16 +13,18 @@ from collections.abc import Callable
 from typing import Any
 
 from inline.errors import InputError
+from inline.line.priority import hurry, make_way
 from inline.line.reports import Answer, Failure, Order, Report, ToStage
+from inline.records.orders import Record, Store
 from inline.stages.faults import Fault
 from inline.stages.messages import Command
 from inline.stages.table import Post
 
 log = logging.getLogger("inline")
 
-STUCK_S = 0.7
+STUCK_S, READER_STUCK_S = 0.7, 10.0  # a reader waits its turn behind everything else
 FIRST_START_S, RESTART_S = 600.0, 30.0  # the first may compile kernels
-DEVICE_RETRY_S = 0.5
+DEVICE_RETRY_S, READER_RETRY_S = 0.5, 10.0
 MOST_FAILURES, FAILURES_WITHIN_S = 5, 60.0
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -35,6 +37,7 @@ class Child:
         self.report: Report | None = None  # the latest, while it is up
         self.assigned = False
         self.given_up = False
+        self.real_time = False
         self.failure: Failure | None = None  # why it is down
         self._last_words: Failure | None = None
         self._deadline_s = self._retry_s = -math.inf
@@ -72,7 +75,7 @@ class Child:
     def _spawn(self, now_s: float) -> None:
         self.restarts += 1
         self.assigned, self._last_words = False, None
-        self._deadline_s = now_s + (RESTART_S if self._has_been_up else FIRST_START_S)
+        self._deadline_s = now_s + (RESTART_S if self._has_been_up and self.post.kind.vital else FIRST_START_S)
         command = [
             sys.executable,
             "-P",
@@ -86,9 +89,17 @@ class Child:
         self.process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True, env=os.environ | ONE_THREAD
         )
+        if not self.post.kind.vital:
+            make_way(self.process.pid)
+        elif self.real_time:
+            hurry(self.process.pid)
 
     def _bury(self, now_s: float, status: int) -> None:
-        ending = f"it was ended by {signal.Signals(-status).name}" if status < 0 else f"it exited with status {status}"
+        ending = (
+            f"it was ended by a signal ({signal.strsignal(-status)})"
+            if status < 0
+            else f"it exited with status {status}"
+        )
         failure = self._last_words or Failure(ending, of_device=False)
         if status and failure != self.failure:
             log.warning("%s is down: %s", self.post.name, failure.cause)
@@ -100,13 +111,14 @@ class Child:
             self._retry_s = now_s + DEVICE_RETRY_S
         else:
             self._failed_s.append(now_s)
-            self.given_up = len(self._failed_s) == MOST_FAILURES and now_s - self._failed_s[0] < FAILURES_WITHIN_S
+            if len(self._failed_s) == MOST_FAILURES and now_s - self._failed_s[0] < FAILURES_WITHIN_S:
+                self.given_up, self._retry_s = self.post.kind.vital, now_s + READER_RETRY_S * (not self.post.kind.vital)
 
     def hear(self, message: Report | Answer | Failure, now_s: float) -> None:
         if isinstance(message, Report):
             if not self._last_words:
                 self.report, self.failure, self._has_been_up = message, None, True
-                self._deadline_s = now_s + STUCK_S
+                self._deadline_s = now_s + (STUCK_S if self.post.kind.vital else READER_STUCK_S)
         elif isinstance(message, Failure):
             self._last_words = message
         elif (answer := self._answers.get(message.number)) and not answer.done():
@@ -122,10 +134,10 @@ class Child:
 
     def tell(self, command: Command) -> None:
         """With no wait for an answer."""
-        if self.report:
+        if self.assigned:
             self._send(self.identity, Order(0, command))
 
-    async def order(self, command: Command, within_s: float = 5.0) -> Any:
+    async def order(self, command: Command | Store | Record, within_s: float | None = 5.0) -> Any:
         if not self.assigned:
             raise InputError(f"{self.post.name} is not running")
         number = next(self._numbers)

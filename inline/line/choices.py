@@ -16,6 +16,9 @@ class Choices(msgspec.Struct):
     version: int = 1
     state: State | None = None
     washed: bool = False  # and not checked since
+    permit_opened: bool = False  # and nobody has started the line since
+    lot: str = ""
+    product: str = ""  # of the lot
     recipe: str | None = None  # from the line's folder
     instead_of: str | None = None  # the line file's recipe at the time: naming another there outweighs the choice
 

@@ -13,12 +13,15 @@ from inline.line.sockets import CONTROL, address_in
 from inline.settings.places import state_folder
 
 LARGEST_REQUEST_BYTES = 64 * 1024
+LARGEST_FRAME_BYTES = 1 << 20  # whoever sends more is cut off unheard
+LONGEST_RECORDING_S = 3600
 LOCK = "lock"
 Text = Annotated[str, Meta(max_length=4096)]
+Name = Annotated[str, Meta(max_length=200)]
 
 
 class Request(msgspec.Struct, tag_field="action", kw_only=True, forbid_unknown_fields=True):
-    by: Annotated[str, Meta(max_length=200)] = ""  # who asks
+    by: Name = ""  # who asks; the records put the user that the socket vouches for beside it
 
 
 class GetStatus(Request, tag="status"):
@@ -56,13 +59,43 @@ class FireValves(Request, tag="fire"):
     on_ms: Annotated[float, Meta(gt=0, le=60_000)] | None = None
 
 
-AnyRequest = GetStatus | StartSorting | StopSorting | Clean | Acknowledge | UseRecipe | TakeReference | FireValves
+class MarkSheet(Request, tag="mark"):
+    outlet: Text | None = None
+    seconds: Annotated[float, Meta(ge=1, le=60)] = 6.0
+
+
+class OpenLot(Request, tag="lot"):
+    name: Name | None = None  # without one, the open lot is closed
+    product: Name | None = None  # without one, the recipe's name
+
+
+class RecordLines(Request, tag="record"):
+    seconds: Annotated[float, Meta(gt=0, le=LONGEST_RECORDING_S)] | None = None  # the reply comes when it is complete
+    ejections: Annotated[int, Meta(ge=0, le=1000)] | None = None  # one recording around each; 0 calls that off
+
+    def __post_init__(self) -> None:
+        if (self.seconds is None) == (self.ejections is None):
+            raise ValueError("give either seconds or ejections")
+
+
+Orders = StartSorting | StopSorting | Clean | Acknowledge | UseRecipe | TakeReference | FireValves | MarkSheet
+AnyRequest = GetStatus | Orders | OpenLot | RecordLines
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
     ok: bool
     result: Any = None
     error: str | None = None
+
+
+def decode_request(content: bytes) -> AnyRequest:
+    if len(content) > LARGEST_REQUEST_BYTES:
+        raise InputError(f"a request may have {LARGEST_REQUEST_BYTES:,} bytes at most")
+    try:
+        request: AnyRequest = msgspec.json.decode(content, type=AnyRequest)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise InputError(f"that is not a request: {str(error)[:200]}") from error
+    return request
 
 
 def is_running(line_path: Path) -> bool:
@@ -89,7 +122,11 @@ def ask(line_path: Path, request: Request, within_s: float = 10.0) -> Any:
                 break
         if not socket.poll(0):
             raise InputError(f"{line_path} did not answer. Has it stopped, or may this user not write to {folder}?")
-        reply = msgspec.json.decode(socket.recv(), type=Reply)
+        return result_of(socket.recv())
+
+
+def result_of(content: bytes) -> Any:
+    reply = msgspec.json.decode(content, type=Reply)
     if not reply.ok:
         raise InputError(reply.error)
     return reply.result

@@ -1,6 +1,7 @@
 """All the processes of one run, with the shared memory and the control socket that tie them to the supervisor."""
 
 import asyncio
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,8 @@ import zmq
 import zmq.asyncio
 
 from inline.line.child import Child
-from inline.line.memory import TRAVEL, memory_sizes
+from inline.line.cores import keep_off, pin
+from inline.line.memory import TRAVEL, memory_sizes, preview_layouts
 from inline.line.reports import Assignment, FromStage, Hello, Leave, Report, ToStage
 from inline.line.sockets import bind_inner
 from inline.settings.bundles import Bundle, Calibration
@@ -39,15 +41,22 @@ class Crew:
         """`on_report` is also told whether the report is a process's first."""
         self._file, self._on_report = file, on_report
         self.run = secrets.token_hex(8)
+        layouts = preview_layouts(file.line)
+        sizes = memory_sizes(file.line) | {name: layout.bytes for name, layout in layouts.items()}
         self.memory = {
-            name: resources.enter_context(closing(SharedMemory(name, size))).address
-            for name, size in memory_sizes(file.line).items()
+            name: resources.enter_context(closing(SharedMemory(name, size))).address for name, size in sizes.items()
         }
+        for name, layout in layouts.items():
+            layout.stamp(attach(self.memory[name]))
+        self.previews = {camera: self.memory[name] for camera, name in zip(file.line.cameras, layouts, strict=True)}
         start_record(attach(self.memory[TRAVEL]), start_s)
         self._socket = bind_inner(resources.enter_context(context.socket(zmq.ROUTER)), self.run, "supervisor")
         self._direct: zmq.Socket[bytes] = zmq.Socket.shadow(self._socket)  # the same socket, for calls that never wait
         self.children = [Child(post, self.run, self._send) for post in posts_of(file.line, kinds)]
+        self.vital = [child for child in self.children if child.post.kind.vital]
+        self.readers = [child for child in self.children if not child.post.kind.vital]
         resources.callback(self._kill)
+        self.pinning = pin(file.line, [child.post for child in self.vital], os.sched_getaffinity(0), resources)
         self._bundles: list[Bundle] = []  # that a strip on its way may still name
         self._commits: dict[int | None, Commit] = {}
         self._decode = msgspec.msgpack.Decoder(FromStage).decode
@@ -60,7 +69,13 @@ class Crew:
 
     @property
     def all_up(self) -> bool:
-        return all(child.report for child in self.children if child.post.kind.vital)
+        return all(child.report for child in self.vital)
+
+    def be_running(self, real_time: bool) -> None:
+        """For when the stages have started, each on whatever core was free."""
+        keep_off(self.pinning)
+        for child in self.vital:
+            child.real_time = real_time
 
     def _send(self, identity: bytes, message: ToStage) -> None:
         self._direct.send_multipart([identity, msgspec.msgpack.encode(message)], zmq.NOBLOCK)
@@ -77,8 +92,8 @@ class Crew:
             if isinstance(message, Hello):
                 child.assigned = True
                 line = str(self._file.path), self._file.text
-                commits = list(self._commits.values())
-                self._send(identity, Assignment(child.post, *line, child.restarts, self.memory, self._bundles, commits))
+                settings = self._bundles, list(self._commits.values()), self.pinning.cores.get(child.post.name, [])
+                self._send(identity, Assignment(child.post, *line, child.restarts, self.memory, *settings))
                 continue
             first = child.report is None
             child.hear(message, now_s)
@@ -95,7 +110,9 @@ class Crew:
         self._bundles.append(bundle)
         try:
             # One that is down gets the bundle with its assignment.
-            told = [child for child in self.children if child.assigned]
+            for reader in self.readers:
+                reader.tell(Prepare(bundle))
+            told = [child for child in self.vital if child.assigned]
             await asyncio.gather(*(child.order(Prepare(bundle), PREPARE_S) for child in told))
         except BaseException:
             self._bundles.remove(bundle)
@@ -108,16 +125,17 @@ class Crew:
         from_mm: float | None = await assemble.order(commit) if assemble.assigned else None
         return from_mm
 
-    async def dismiss(self) -> None:
-        for child in self.children:
+    async def dismiss(self, children: Sequence[Child]) -> None:
+        for child in children:
             if child.report:
                 self._send(child.identity, Leave())
         until_s = time.monotonic() + EXIT_S
-        while time.monotonic() < until_s and any(
-            c.report and c.process and c.process.poll() is None for c in self.children
-        ):
+        while time.monotonic() < until_s and any(c.report and c.process and c.process.poll() is None for c in children):
             await asyncio.sleep(0.01)
         self.listen()
+        for child in children:
+            if child.process:
+                child.process.kill()
 
     def _kill(self) -> None:
         for child in self.children:

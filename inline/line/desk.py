@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import pwd
 import signal
+import unicodedata
 from collections.abc import Coroutine
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Any
 
@@ -18,7 +20,8 @@ from inline.line import control
 from inline.line.control import AnyRequest, Reply
 from inline.line.sockets import CONTROL, address_in
 from inline.line.state import State
-from inline.line.supervisor import Supervisor
+from inline.line.supervisor import REMEMBER_S, Supervisor
+from inline.records.orders import Record
 from inline.stages.faults import Fault
 from inline.stages.messages import Fire
 
@@ -26,6 +29,7 @@ log = logging.getLogger("inline")
 
 MOST_WAITING = 32
 TEST_SHOT_MS, SWEEP_EVERY_MS = 20.0, 200.0
+LOT_STORED_S, READER_START_S, WRITING_S = 3.0, 20.0, 120.0
 SETTLE_S = 0.15  # for the stages to report on what they were told
 
 
@@ -34,26 +38,43 @@ def _referencing() -> Any:
     return import_module("inline.line.referencing")
 
 
+def _user_of(frame: zmq.Frame) -> str:
+    """As the kernel says: the address of a local peer ends in its user, group and process."""
+    user = int(str(frame.get("Peer-Address")).split(":")[-3])  # type: ignore[call-overload]
+    try:
+        return pwd.getpwuid(user).pw_name
+    except KeyError:
+        return f"user {user}"
+
+
+def _tidy(name: str | None) -> str:
+    """A scanner or a keyboard may add what cannot be seen."""
+    spaced = " ".join(unicodedata.normalize("NFC", name or "").split())
+    return "".join(filter(str.isprintable, spaced)).strip()
+
+
 class Desk:
     def __init__(self, supervisor: Supervisor, resources: ExitStack):
         self._supervisor = supervisor
         self._socket = resources.enter_context(supervisor.context.socket(zmq.ROUTER))
-        self._socket.maxmsgsize = control.LARGEST_REQUEST_BYTES
+        self._socket.maxmsgsize, self._socket.rcvhwm = control.LARGEST_FRAME_BYTES, MOST_WAITING
         self._socket.bind(resources.enter_context(address_in(supervisor.folder, CONTROL)))
         self._one_change_at_a_time = asyncio.Lock()
         self._wishes = 0
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def serve(self) -> None:
-        reread = control.UseRecipe(by="SIGHUP")
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, lambda: self._begin(self.carry_out(reread)))
+        loop, reread = asyncio.get_running_loop(), control.UseRecipe()
+        loop.add_signal_handler(signal.SIGHUP, lambda: self._begin(self.carry_out(reread, "SIGHUP")))
         try:
             while True:
-                *route, content = await self._socket.recv_multipart()
+                *frames, content = await self._socket.recv_multipart(copy=False)
+                route = [frame.bytes for frame in frames]
                 if len(self._tasks) < MOST_WAITING:
                     self._begin(self._answer(route, content))
                 else:
                     await self._reply(route, Reply(False, error=f"{MOST_WAITING} requests are waiting already"))
+                await asyncio.sleep(0)  # a flood of requests must not keep the supervisor from its stages
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -63,25 +84,31 @@ class Desk:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _answer(self, route: list[bytes], content: bytes) -> None:
+    async def _answer(self, route: list[bytes], content: zmq.Frame) -> None:
         try:
-            reply = await self.carry_out(msgspec.json.decode(content, type=AnyRequest))
-        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            reply = Reply(False, error=f"that is not a request: {error}")
+            reply = await self.carry_out(control.decode_request(content.bytes), _user_of(content))
+        except InputError as error:
+            reply = Reply(False, error=str(error))
         await self._reply(route, reply)
 
     async def _reply(self, route: list[bytes], reply: Reply) -> None:
         await self._socket.send_multipart([*route, msgspec.json.encode(reply)])
 
-    async def carry_out(self, request: AnyRequest) -> Reply:
+    async def carry_out(self, request: AnyRequest, user: str) -> Reply:
         if isinstance(request, control.GetStatus):
             return Reply(True, self._supervisor.status())
         try:
             reply = Reply(True, await self._do(request))
         except (InputError, OSError, ValueError) as error:
-            reply = Reply(False, error=str(error))
-        log.info("%s: %s", msgspec.json.encode(request).decode(), reply.error or "done")
-        self._supervisor.telemetry.publish("change", {"request": request, **msgspec.structs.asdict(reply)})
+            reply = Reply(False, error=str(error) or "the line did not finish that in time")
+        except Exception as error:
+            log.exception("A request has failed.")
+            reply = Reply(False, error=repr(error))
+        who = user if request.by in ("", user) else f"{request.by} (as {user})"
+        log.info("%s asked %s: %s", user, msgspec.json.encode(request).decode(), reply.error or "done")
+        self._supervisor.publish("change", {"who": who, "request": request, **msgspec.structs.asdict(reply)})
+        if isinstance(request, control.OpenLot):
+            await self._supervisor.journal.flush(LOT_STORED_S)  # so that a report on it can follow at once
         return reply
 
     async def _do(self, request: AnyRequest) -> Any:
@@ -102,6 +129,36 @@ class Desk:
                     return await self._use_recipe(request.path)
             case control.FireValves():
                 return await self._fire(request)
+            case control.MarkSheet():
+                marking = await self._supervisor.in_background(lambda: import_module("inline.line.marking"))
+                return await marking.mark_sheet(self._supervisor, request)
+            case control.OpenLot():
+                return await self._open_lot(request)
+            case control.RecordLines():
+                return await self._record(request)
+
+    async def _open_lot(self, request: control.OpenLot) -> dict[str, Any]:
+        inventory = self._supervisor.inventory
+        name, product, choices = _tidy(request.name), _tidy(request.product), inventory.choices
+        if request.name is not None and not name:
+            raise InputError("a lot needs a name")
+        if not name and not choices.lot:
+            raise InputError("no lot is open")
+        closed = choices.lot if choices.lot != name else ""
+        usual = choices.product if name == choices.lot else inventory.recipe_summary.get("name", "")
+        choices.lot, choices.product = name, (product or usual) if name else ""
+        self._supervisor.journal.change_lot(name)
+        result = {"lot": name or None, "product": choices.product or None, "closed": closed or None}
+        await self._remember()
+        return result
+
+    async def _record(self, request: control.RecordLines) -> Any:
+        pictures = self._supervisor.crew.one("pictures")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(READER_START_S):
+                while not pictures.report:
+                    await asyncio.sleep(0.02)
+        return await pictures.order(Record(request.seconds, request.ejections), (request.seconds or 0) + WRITING_S)
 
     async def _start(self) -> dict[str, Any]:
         supervisor, choices = self._supervisor, self._supervisor.inventory.choices
@@ -156,6 +213,8 @@ class Desk:
         supervisor, inventory = self._supervisor, self._supervisor.inventory
         path = supervisor.file.path.parent / given if given else inventory.recipe_path()
         try:
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path} is not a file")
             setup = await supervisor.in_background(lambda: inventory.read_setup(path))
             from_mm = await supervisor.crew.change(setup)
         except (InputError, OSError, ValueError) as error:
@@ -168,15 +227,9 @@ class Desk:
         return {"recipe": inventory.recipe_summary, "from_mm": from_mm}
 
     async def _remember(self) -> None:
-        supervisor = self._supervisor
-        try:
-            await asyncio.wait_for(
-                supervisor.in_background(lambda: supervisor.inventory.choices.save(supervisor.folder)), 2
-            )
-        except OSError as error:
-            supervisor.machine.latch(
-                Fault.DISK, f"this choice will not survive a restart: {error or 'the disk is slow'}"
-            )
+        """A failure is the supervisor's to announce."""
+        with suppress(InputError, OSError):
+            await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._supervisor.remember())), REMEMBER_S)
 
     async def _fire(self, request: control.FireValves) -> dict[str, Any]:
         supervisor, line = self._supervisor, self._supervisor.file.line

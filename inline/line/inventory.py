@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ class Inventory:
         self.calibrations = {name: Calibration(0, camera) for camera, name in enumerate(file.line.cameras)}
         self.recipe_summary: dict[str, Any] = {}
         self._lacking: dict[str | None, str] = {}  # by camera, or None for the recipe
+        self.on_adoption: Callable[[Bundle], None] = lambda _: None
         self._numbers = itertools.count(1)
 
     def wanted_state(self) -> State:
@@ -61,6 +62,7 @@ class Inventory:
         return load_calibration(self._file, camera, next(self._numbers))
 
     def adopt(self, bundle: Bundle) -> None:
+        self.on_adoption(bundle)
         if isinstance(bundle, Calibration):
             camera = list(self.calibrations)[bundle.camera]
             self.calibrations[camera] = bundle

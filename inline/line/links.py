@@ -1,11 +1,13 @@
 """The sockets between stages. A sender never waits: what cannot be sent is dropped, and the receiver sees the hole."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import zmq
 
 from inline.line.sockets import bind_inner, inner_address
+from inline.records.orders import Overheard
 from inline.stages.messages import Message
 
 MOST_WAITING = 4096
@@ -17,7 +19,7 @@ class Envelope(msgspec.Struct, array_like=True, gc=False):
     sender: str
     restarts: int
     sequence: int
-    message: Message
+    message: Message | Overheard
 
 
 class Outbox:
@@ -31,7 +33,7 @@ class Outbox:
     def is_connected(self) -> bool:
         return bool(self._socket.poll(0, zmq.POLLOUT))
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message | Overheard) -> None:
         self._sequence += 1
         try:  # noqa: SIM105 (a context manager would cost as much as the send)
             self._socket.send(self._encode(Envelope(self._sender, self._restarts, self._sequence, message)), _NOBLOCK)
@@ -47,9 +49,9 @@ class Inbox:
         self._decode = msgspec.msgpack.Decoder(Envelope).decode
         self._last: dict[str, tuple[int, int]] = {}
 
-    def batches(self) -> Iterator[tuple[bool, list[Message]]]:
+    def batches(self) -> Iterator[tuple[bool, list[Any]]]:
         """What is waiting, cut at each hole: whether one comes first, and the messages. Call it when readable."""
-        after_hole, batch = False, list[Message]()
+        after_hole, batch = False, list[Any]()
         for _ in range(MOST_AT_ONCE):
             envelope = self._decode(self.socket.recv(_NOBLOCK))
             expected = self._last.get(envelope.sender, (envelope.restarts, 0))

@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Callable
 
+from inline.records.previews import Layout, PreviewRing
 from inline.settings.line import Line, LineFile
 from inline.stages.base import Context
 from inline.stages.ring import Ring
@@ -22,6 +23,18 @@ def memory_sizes(line: Line) -> dict[str, int]:
         for name, shape_of in _RINGS.items()
     }
     return {TRAVEL: RECORD_BYTES, **rings}
+
+
+def preview_layouts(line: Line) -> dict[str, Layout]:
+    """By the name of their memory."""
+    return {f"previews-{camera}": Layout.of(line, camera) for camera in range(len(line.cameras))}
+
+
+def rings_in(line: Line, name: str, memory: Callable[[str], mmap.mmap]) -> list[Ring] | list[PreviewRing]:
+    """Every camera's."""
+    if name == "previews":
+        return [PreviewRing(memory(one)) for one in preview_layouts(line)]
+    return [ring_in(line, name, camera, memory) for camera in range(len(line.cameras))]
 
 
 def ring_in(line: Line, name: str, camera: int, memory: Callable[[str], mmap.mmap]) -> Ring:

@@ -5,10 +5,12 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+READER_NICENESS = 5
 
 
 def die_with(parent: int) -> None:
@@ -17,22 +19,42 @@ def die_with(parent: int) -> None:
         sys.exit(1)
 
 
-def be_punctual(priority: int) -> bool:
-    """For when start-up is over. Returns whether real-time priority was allowed; 0 asks for none."""
+def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True) -> bool:
+    """For when start-up is over. Returns whether real-time priority was allowed; 0 asks for none.
+
+    Without `hand_down`, threads and processes that are started later get ordinary priority.
+    """
     gc.freeze()
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)
-    if not priority:
-        return True
-    try:
-        for thread in Path("/proc/self/task").iterdir():
-            with suppress(ProcessLookupError):
-                os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
-    except PermissionError:
-        return False
-    return True
+    allowed, policy = True, os.SCHED_FIFO | (0 if hand_down else os.SCHED_RESET_ON_FORK)
+    for thread in (int(path.name) for path in Path("/proc/self/task").iterdir()):
+        try:
+            if cores:
+                os.sched_setaffinity(thread, cores)
+            if priority:
+                os.sched_setscheduler(thread, policy, os.sched_param(priority))
+        except ProcessLookupError:
+            continue
+        except PermissionError:
+            allowed = False
+    return allowed
+
+
+def hurry(pid: int) -> None:
+    """A stage that is being restarted comes after those that run, but before other programs."""
+    with suppress(PermissionError, ProcessLookupError):
+        os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
 
 
 def step_aside() -> None:
     """Gives the calling thread ordinary priority, for work that can wait."""
-    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    # An ordinary user may not clear this flag.
+    os.sched_setscheduler(0, os.SCHED_OTHER | (os.sched_getscheduler(0) & os.SCHED_RESET_ON_FORK), os.sched_param(0))
+
+
+def make_way(pid: int) -> None:
+    """For a reader, from its very start."""
+    with suppress(ProcessLookupError):
+        os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
+        os.setpriority(os.PRIO_PROCESS, pid, max(READER_NICENESS, os.getpriority(os.PRIO_PROCESS, pid)))

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from inline.records.orders import Record, Store
 from inline.settings.bundles import Bundle
 from inline.stages.messages import Command, Commit
 from inline.stages.table import Post
@@ -25,11 +26,12 @@ class Assignment(_Tagged):
     memory: dict[str, str]  # addresses of shared memory, by name
     bundles: list[Bundle]
     commits: list[Commit]
+    cores: list[int]  # none, unless it is pinned
 
 
 class Order(_Tagged):
     number: int
-    command: Command
+    command: Command | Store | Record
 
 
 class Leave(_Tagged):

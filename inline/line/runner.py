@@ -1,6 +1,7 @@
 """Runs one stage as a process: its sockets, its heartbeat, its orders and its exit."""
 
 import math
+import mmap
 import os
 import sys
 import time
@@ -17,15 +18,16 @@ import zmq
 from drivers.errors import DeviceError
 from inline.errors import InputError
 from inline.line.links import Inbox, Outbox
-from inline.line.memory import context_for
+from inline.line.memory import context_for, rings_in
 from inline.line.priority import be_punctual, die_with, step_aside
 from inline.line.reports import Answer, Assignment, Failure, FromStage, Hello, Leave, Order, Report
 from inline.line.sockets import inner_address
+from inline.records.orders import Overheard, Reader, Record, Store
 from inline.settings.line import LineFile
 from inline.stages.base import Stage
-from inline.stages.messages import Message, Prepare
+from inline.stages.messages import Labelled, Message, Prepare
 from inline.stages.ring import attach
-from inline.stages.table import receivers_of
+from inline.stages.table import readers_of, receivers_of
 
 REPORT_EVERY_S = 0.05
 ASSIGNMENT_WAIT_MS = 60_000
@@ -39,7 +41,8 @@ class Runner:
         self._control = context.socket(zmq.DEALER)
         self._control.routing_id, self._control.linger = identity.encode(), 200
         self._control.connect(inner_address(run, "supervisor"))
-        self._preparing: dict[int, Future[None]] = {}
+        self._unanswered: dict[int, Future[Any]] = {}
+        self._labelled: list[Labelled] = []  # for the readers, at the next report
         self._background = ThreadPoolExecutor(1, initializer=step_aside)
 
     def tell(self, message: FromStage) -> None:
@@ -57,15 +60,18 @@ class Runner:
             Outbox(self._context, self._run, job.post.name, job.restarts, receiver.name)
             for receiver in receivers_of(file.line, job.post)
         ]
-        memory = job.memory
-        context = context_for(file, job.post, lambda name: attach(memory[name]), time.monotonic, job.restarts)
-        self._stage: Stage = resolve_name(job.post.kind.maker)(context)
+        self._listeners = [
+            Outbox(self._context, self._run, job.post.name, job.restarts, reader.name)
+            for reader in readers_of(file.line)
+            if reader.overhears == job.post.kind.name
+        ]
+        self._stage = _make_stage(file, job)
         with closing(self._stage):
             self._stage.start_with(job.bundles, job.commits)
-            priority = job.post.kind.priority * file.line.real_time
+            priority, cores = job.post.kind.priority * file.line.real_time, job.cores
             del job
             self._wait_for_receivers()
-            be_punctual(priority)
+            be_punctual(priority, cores)
             self._serve()
 
     def _wait_for_receivers(self) -> None:
@@ -84,10 +90,7 @@ class Runner:
             for source, _ in zmq.zmq_poll(watched, math.ceil(wait_s * 1000)):
                 if source is inbox.socket:
                     for after_hole, batch in inbox.batches():
-                        if after_hole:
-                            stage.interrupted()
-                        for message in stage.receive(batch):
-                            self._send(message)
+                        self._receive(after_hole, batch)
                 elif source is self._control:
                     order = msgspec.msgpack.decode(self._control.recv(), type=Order | Leave)
                     if isinstance(order, Leave):
@@ -98,29 +101,67 @@ class Runner:
             if time.monotonic() >= self._next_report_s:
                 self._report()
 
+    def _receive(self, after_hole: bool, batch: list[Any]) -> None:
+        stage = self._stage
+        if isinstance(stage, Reader):
+            for heard in batch:
+                stage.overhear(heard)
+            return
+        if after_hole:
+            stage.interrupted()
+        if self._listeners:
+            self._labelled += [message for message in batch if isinstance(message, Labelled)]
+        for message in stage.receive(batch):
+            self._send(message)
+
     def _send(self, message: Message) -> None:
         self._outboxes[getattr(message, "camera", 0) if len(self._outboxes) > 1 else 0].send(message)
         if time.monotonic() >= self._next_report_s:
             self._report()  # a stage that is working through a backlog is not stuck
 
     def _obey(self, order: Order) -> None:
-        if isinstance(order.command, Prepare):
-            self._preparing[order.number] = self._background.submit(self._stage.prepare, order.command.bundle)
-            return
+        stage, command = self._stage, order.command
         try:
-            self.tell(Answer(order.number, self._stage.obey(order.command)))
+            if isinstance(command, Prepare):
+                result: Any = self._background.submit(stage.prepare, command.bundle)
+            elif isinstance(command, Store | Record):
+                assert isinstance(stage, Reader)
+                result = stage.carry_out(command)
+            else:
+                result = stage.obey(command)
         except InputError as error:
-            self.tell(Answer(order.number, refusal=str(error)))
+            return self.tell(Answer(order.number, refusal=str(error)))
+        if isinstance(result, Future):
+            self._unanswered[order.number] = result
+        elif order.number:
+            self.tell(Answer(order.number, result))
+        return None
 
     def _report(self) -> None:
         self._next_report_s = time.monotonic() + REPORT_EVERY_S
-        for number in [number for number, work in self._preparing.items() if work.done()]:
-            error = self._preparing.pop(number).exception()
-            self.tell(Answer(number, refusal=str(error) or repr(error) if error else None))
+        for number in [number for number, work in self._unanswered.items() if work.done()]:
+            work = self._unanswered.pop(number)
+            error = work.exception()
+            self.tell(Answer(number, refusal=str(error) or repr(error)) if error else Answer(number, work.result()))
         counts, gauges, events = self._stage.take_news()
         topics = [(str(event.__struct_config__.tag), msgspec.json.encode(event)) for event in events]
         faults = {fault.name: detail for fault, detail in self._stage.faults().items()}
         self.tell(Report(counts, gauges, faults, topics, self._stage.finished))
+        if self._listeners and (self._labelled or topics):
+            heard = Overheard(self._labelled, [content for topic, content in topics if topic == "verdict"])
+            self._labelled = []
+            for listener in self._listeners:
+                listener.send(heard)
+
+
+def _make_stage(file: LineFile, job: Assignment) -> Stage:
+    def memory(name: str) -> mmap.mmap:
+        return attach(job.memory[name])
+
+    context = context_for(file, job.post, memory, time.monotonic, job.restarts)
+    rings = {name: rings_in(file.line, name, memory) for name in job.post.kind.reads}
+    stage: Stage = resolve_name(job.post.kind.maker)(context, **rings)
+    return stage
 
 
 def main(supervisor: str, run: str, identity: str) -> None:

@@ -59,7 +59,10 @@ class Status(Struct):
     latency_ms: Latency
     recipe: dict[str, Any]
     references: dict[str, dict[str, Any]]  # by camera
+    lot: dict[str, str] | None  # its name and product
+    previews: dict[str, str]  # by camera, the address of its ring
     real_time: bool
+    cores: str  # how the stages are pinned, or why they are not
     pid: int
     uptime_s: float
 

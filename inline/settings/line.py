@@ -14,12 +14,15 @@ from inline.files.settings import parse_settings
 from inline.files.text import read_text
 from inline.grading.geometry import Geometry, Outlet
 from inline.grading.recipe import STRAIGHT_ON, Name
+from inline.settings.operation import Keeping, Network
 from inline.settings.places import find_line_file, state_folder
 from inline.settings.replay import ReplaySettings
 from inline.simulation.devices import SIMULATED_PORT, SimulatedCameraSettings, Simulation
+from inline.stages.folding import folded_format
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 Millimetres = Annotated[float, Field(ge=-100_000, le=100_000, strict=True)]
+Degrees = Annotated[float, Field(ge=-3600, le=3600, strict=True)]
 ReferenceKind = Literal["dark", "white", "belt"]
 Column = Annotated[int, Field(ge=0, strict=True)]
 Device = Annotated[
@@ -61,15 +64,27 @@ class CameraMount(Settings):
     belt: RelativePath | None = None
     white_strip: tuple[Column, Column] | None = None  # its first column, and the one after its last
     least_lamp: Share = 0.7  # of the brightness at which the white was taken
+    # Whole fruit: how far it has turned in each view that this camera takes.
+    views_deg: Annotated[tuple[Degrees, ...], Field(max_length=12)] = ()
     workers: Annotated[int, Field(ge=1, le=64, strict=True)] = 1
 
     @cached_property
     def format(self) -> FrameFormat:
-        return self.device.format()
+        return folded_format(self.device.format(), len(self.views_deg))
 
     @property
     def lines_per_s(self) -> float:
         return self.device.frames_per_s * self.format.rows
+
+    @model_validator(mode="after")
+    def _views_fit(self) -> Self:
+        views, form = len(self.views_deg), self.device.format()
+        if views > 1 and (not form.area or form.rows % views or self.white_strip):
+            raise ValueError(
+                "views_deg: several views in one frame need an area camera whose rows divide evenly among them, "
+                "and no white_strip"
+            )
+        return self
 
     @model_validator(mode="after")
     def _strip_is_in_view(self) -> Self:
@@ -83,10 +98,13 @@ class Line(Settings):
     recipe: RelativePath
     start_in: Literal["sorting", "standby"] = "sorting"
     real_time: StrictBool = True
+    cores: Annotated[tuple[Column, ...], Field(max_length=1024)] | None = None  # for the stages; unless given, chosen
     belt: BeltDrive
     cameras: Annotated[dict[Key, CameraMount], Field(min_length=1, max_length=8)]
     controllers: Annotated[dict[Key, Controller], Field(min_length=1, max_length=8)]
     outlets: Annotated[dict[Key, Outlet], Field(min_length=1, max_length=16)]
+    records: Keeping = Keeping()
+    network: Network = Network()
     simulation: Simulation | None = None
 
     @property
@@ -108,7 +126,12 @@ class Line(Settings):
 
     @cached_property
     def geometries(self) -> list[Geometry]:
-        return [Geometry(m.format.samples, m.mm_per_pixel, self._mm_per_line(m), m.across_mm) for m in self.mounts]
+        return [self._geometry(mount) for mount in self.mounts]
+
+    def _geometry(self, mount: CameraMount) -> Geometry:
+        form, mm_per_line = mount.format, self._mm_per_line(mount)
+        views = mount.views_deg, form.rows * mm_per_line
+        return Geometry(form.samples, mount.mm_per_pixel, mm_per_line, mount.across_mm, *views)
 
     def _mm_per_line(self, mount: CameraMount) -> float:
         usual_mm = mount.mm_per_pixel if mount.format.area else self.belt.speed_mm_s / mount.lines_per_s
@@ -125,6 +148,14 @@ class Line(Settings):
             self._check_valves(name)
         if self.belt.encoder_counts_per_mm and self.controllers[self.main_controller].driver != "serial":
             raise ValueError("belt.encoder_counts_per_mm: the first controller reads the encoder, so it must be serial")
+        if len({bool(mount.views_deg) for mount in self.mounts}) > 1:
+            raise ValueError("cameras: either every camera has views_deg, or none has")
+        all_triggered = all(mount.device.triggered for mount in self.mounts)
+        if self.belt.encoder_counts_per_mm and all_triggered and not self.belt.running_input:
+            raise ValueError(
+                "belt.running_input: every camera is triggered by the belt, so a dead encoder would look like a stop; "
+                "wire the belt-running input and set this to true"
+            )
         for name, mount in self.cameras.items():
             if mount.device.kind == "simulated" and not self.simulation:
                 raise ValueError(f"cameras.{name} is simulated, so the file needs a [simulation] table")

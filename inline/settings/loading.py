@@ -16,6 +16,8 @@ from inline.settings.bundles import Calibration, Setup, digest_of
 from inline.settings.line import Line, LineFile, ReferenceKind
 from inline.settings.reference_files import TAKEN, belt_of, open_reference, references_of
 from inline.settings.replay import ReplaySettings
+from inline.spectra.background import Belt
+from inline.spectra.references import References
 from inline.spectra.scans import open_scan
 
 
@@ -51,10 +53,22 @@ def load_setup(line: Line, recipe_path: Path, number: int) -> Setup:
     return Setup(number, class_names, str(recipe_path), text, digest_of(text.encode()), models, digests)
 
 
+def recorded_references(capture: Path) -> tuple[References, Belt]:
+    """Those that were in use when `inline ctl record` wrote a capture."""
+    references, belt = capture.with_suffix(".references"), capture.with_suffix(".belt")
+    if not references.exists():
+        raise InputError(f"{capture} was recorded with no references")
+    return References.from_bytes(references.read_bytes(), str(references)), Belt.from_bytes(
+        belt.read_bytes(), str(belt)
+    )
+
+
 def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
     mount, taken = file.line.cameras[camera], dict[str, str]()
     with naming(f"{file.path}: cameras.{camera}"):
-        if isinstance(mount.device, ReplaySettings):
+        if isinstance(mount.device, ReplaySettings) and mount.device.recorded:
+            references, belt = recorded_references(mount.device.capture)
+        elif isinstance(mount.device, ReplaySettings):
             scan = open_scan(mount.device.capture, mount.dark, mount.white, "none" if mount.belt else "border")
             references = scan.references
             belt = scan.belt or belt_of(open_reference(file, camera, "belt"), references)

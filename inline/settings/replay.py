@@ -1,6 +1,7 @@
 """A camera that plays a recording into the line."""
 
 import time
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -8,9 +9,18 @@ from numpy.typing import NDArray
 from pydantic import Field, StrictBool, model_validator
 
 from drivers.cameras.base import Camera, Frame, FrameFormat
-from drivers.settings import Positive, RelativePath, Settings
+from drivers.settings import Count, Positive, RelativePath, Settings
 from inline.errors import InputError
 from inline.files.captures import Capture, open_capture
+
+
+class Recorded(Settings):
+    """The camera that `inline ctl record` recorded. Its positions and references lie beside the capture."""
+
+    rows: Annotated[Count, Field(le=8192)]
+    samples: Count
+    area: StrictBool
+    triggered: StrictBool
 
 
 class ReplaySettings(Settings):
@@ -18,6 +28,7 @@ class ReplaySettings(Settings):
     capture: RelativePath
     rate_hz: Annotated[Positive, Field(le=1e6)]  # lines a second
     loop: StrictBool = False  # otherwise the daemon finishes when the recording does
+    recorded: Recorded | None = None
 
     @cached_property
     def recording(self) -> Capture:
@@ -25,6 +36,8 @@ class ReplaySettings(Settings):
 
     @model_validator(mode="after")
     def _opens(self) -> Self:
+        if self.recorded and self.loop:
+            raise ValueError("loop: a recording with positions plays once; to loop its lines alone, delete `recorded`")
         try:
             self.format()
         except (InputError, OSError) as error:
@@ -33,11 +46,11 @@ class ReplaySettings(Settings):
 
     @property
     def frames_per_s(self) -> float:
-        return self.rate_hz
+        return self.rate_hz / (self.recorded.rows if self.recorded else 1)
 
     @property
     def triggered(self) -> bool:
-        return False
+        return bool(self.recorded and self.recorded.triggered)
 
     @property
     def exposure_us(self) -> float | None:
@@ -47,7 +60,8 @@ class ReplaySettings(Settings):
         capture = self.recording
         wavelengths_nm = None if capture.wavelengths_nm is None else tuple(capture.wavelengths_nm.tolist())
         full_scale = capture.full_scale or float("inf")
-        return FrameFormat(1, capture.bands, capture.samples, str(capture.dtype), full_scale, wavelengths_nm)
+        form = FrameFormat(1, capture.bands, capture.samples, str(capture.dtype), full_scale, wavelengths_nm)
+        return replace(form, **self.recorded.model_dump(exclude={"triggered"})) if self.recorded else form
 
     def open(self) -> Camera:
         return Replay(self)

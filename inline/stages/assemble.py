@@ -37,6 +37,9 @@ class AssembleStage(Stage):
                 self._heard[message.camera] = self.context.clock()
                 for strip in self._placers[message.camera].place(message):
                     yield from self._stamped(strip)
+            elif isinstance(message, Strip):  # a recording's lines have their places already
+                self._placers[message.camera].complete_mm = message.edges_mm[-1]
+                yield from self._stamped(message)
             elif isinstance(message, End):
                 self._running.discard(message.camera)
                 self.finished = not self._running

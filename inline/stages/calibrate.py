@@ -79,7 +79,8 @@ class CalibrateStage(Stage):
         if loss := strip.loss or self._why_not(strip):
             yield Tiled(strip.lost(loss))
             return
-        calibrator, lamp = self._calibrators[strip.calibration], self._watch.lamp
+        calibrator = self._calibrators[strip.calibration]
+        lamp = strip.lamp = strip.lamp or self._watch.lamp
         entry, tiles = self._tiles.claim(calibrator.most_tiles(strip.lines))
 
         def run(start: int, stop: int) -> Tiled:

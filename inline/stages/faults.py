@@ -42,6 +42,10 @@ class Fault(Enum):
         106, Consequence.ALARM, "The disk is full or slow, so something could not be stored.",
         "Free some space in the line's folder, or replace the disk.",
     )
+    NOT_PINNED = (
+        107, Consequence.ALARM, "The stages cannot run on the cores that the line file names.",
+        "Correct `cores`, or let the service use those cores.",
+    )
     CAMERA_LOST = (
         201, Consequence.FAULT, "A camera is not delivering pictures.",
         "Check its power, cable and trigger. It reconnects by itself.",

@@ -55,6 +55,7 @@ class Strip(Wire):
     setup: int = 0
     former_setup: int = 0  # differs for as long as pieces that began before `setup_from_mm` can last
     setup_from_mm: float = 0.0
+    lamp: float = 0.0  # what reflectance is divided by: 0 until `calibrate`, or a recording, says
 
     def lost(self, loss: Loss) -> "Strip":
         return replace(self, edges_mm=[self.edges_mm[0], self.edges_mm[-1]], loss=loss)
@@ -66,8 +67,8 @@ class Strip(Wire):
         return (
             not (self.loss or other.loss)
             and (self.entry, self.edges_mm[0]) == (other.entry + other.lines, other.edges_mm[-1])
-            and (self.calibration, self.setup, self.former_setup)
-            == (other.calibration, other.setup, other.former_setup)
+            and (self.calibration, self.setup, self.former_setup, self.lamp)
+            == (other.calibration, other.setup, other.former_setup, other.lamp)
         )
 
 
@@ -125,6 +126,8 @@ Message = Frames | Strip | Tiled | Labelled | Verdicts | ShotOutcome | End
 
 class Start(Wire):
     """To a camera."""
+
+    at_s: float = 0.0  # the same for each, so that recordings play in step
 
 
 class Stop(Wire):

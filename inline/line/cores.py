@@ -1,0 +1,61 @@
+"""Which process runs on which cores."""
+
+import os
+import socket
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from inline.settings.line import Line
+from inline.stages.table import Post
+
+SPARE_CORES = 2  # for the supervisor, the readers and the rest of the computer
+
+
+class Pinning(NamedTuple):
+    cores: dict[str, list[int]]  # by process; the others keep off these
+    told: str
+    refused: bool = False  # the line file asks for what is not allowed
+
+
+def pin(line: Line, posts: Sequence[Post], allowed: Collection[int], resources: ExitStack) -> Pinning:
+    """Each stage has cores of its own where there are enough. Otherwise they share those that the line file names."""
+    needs = {post.name: line.mounts[post.camera].workers if post.kind.has_workers else 1 for post in posts}
+    needed = sum(needs.values())
+    if line.cores == ():
+        return Pinning({}, "not pinned, as the line file says")
+    if forbidden := sorted(set(line.cores or ()) - set(allowed)):
+        return Pinning({}, f"not pinned: this process may not use core {forbidden[0]}", refused=True)
+    if line.cores:
+        cores = sorted(set(line.cores))
+        for core in cores:
+            _claim(core, resources)
+    else:
+        with ExitStack() as claims:
+            free = (core for core in sorted(allowed)[SPARE_CORES:][::-1] if _claim(core, claims))
+            cores = sorted(core for _, core in zip(range(needed), free, strict=False))
+            if len(cores) < needed:
+                return Pinning({}, f"not pinned: the stages need {needed} free cores, and {len(cores)} can be spared")
+            resources.push(claims.pop_all())
+    listed = ", ".join(map(str, cores))
+    if len(cores) < needed:
+        return Pinning(dict.fromkeys(needs, cores), f"the stages share cores {listed}")
+    each = iter(cores)
+    own = {name: [next(each) for _ in range(count)] for name, count in needs.items()}
+    return Pinning(own, f"each stage has its own, among {listed}")
+
+
+def keep_off(pinning: Pinning) -> None:
+    """For the supervisor, whose readers inherit it."""
+    if rest := os.sched_getaffinity(0).difference(*pinning.cores.values()):
+        os.sched_setaffinity(0, rest)
+
+
+def _claim(core: int, resources: ExitStack) -> bool:
+    """Two lines on one computer must not choose the same. The claim is a name that lasts as long as its socket."""
+    claim = resources.enter_context(socket.socket(socket.AF_UNIX))
+    try:
+        claim.bind(f"\0inline-core-{core}")
+    except OSError:
+        return False
+    return True
