@@ -23,6 +23,7 @@ BACKSLASH_ADVICE = "inside double quotes a backslash starts an escape; write / i
 SYNTAX_ADVICE = (
     (r'"[^"]*\\', BACKSLASH_ADVICE),
     (r"=\s*[-+]?\d+,\d", "write numbers with a decimal point, and no comma"),
+    (r"\u00a0", "it has a non-breaking space; type the spaces again"),
     (r"[“”‘’]", "use straight quotes"),  # noqa: RUF001
     (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in small letters"),
     (r"=\s*[-+]?[\d.]+\s*[^\W\d]", "write the number alone; its unit is in the key's name"),

@@ -18,4 +18,7 @@ def refusing_bad_files() -> Iterator[None]:
 
 @refusing_bad_files()
 def read_text(path: Path) -> str:
-    return text.read_text(path)
+    content = text.read_text(path)
+    if not content.strip():  # as a failed save leaves it; an empty recipe would pass every defect
+        raise InputError(f"{path} is empty")
+    return content

@@ -57,8 +57,7 @@ def gather(
     _check_alike(examples)
     classes = find_classes([labels for _, labels in examples], options.names, options.ignore)
     lookups = list(zip(examples, classes.lookups, strict=True))
-    found_in_each = (lookup[labels.numbers] for (_, labels), lookup in lookups)
-    sizes = np.sum([np.bincount(of[of != UNUSED], minlength=len(classes.names)) for of in found_in_each], axis=0)
+    sizes = np.sum([_sizes(*example, lookup, len(classes.names)) for example, lookup in lookups], axis=0).clip(1)
     shares = in_proportion(sizes, min(MOST_VALUES // examples[0][0].capture.bands, most), LEAST_SAMPLED) / sizes
     rng, spare = np.random.default_rng(options.seed), MOST_UNLABELLED // len(examples) + 1
     parts = [_pixels(*example, lookup, shares, spare, options.seams, rng) for example, lookup in progress.over(lookups)]
@@ -97,6 +96,13 @@ def _check_alike(examples: Sequence[Example]) -> None:
         ours, theirs = (np.zeros(1) if c.wavelengths_nm is None else c.wavelengths_nm for c in (capture, first))
         if np.abs(ours - theirs).max() > 10 * SAME_BAND_NM:
             raise InputError(f"{capture.path} has other wavelengths than {first.path}; a model is for one camera")
+
+
+def _sizes(scan: Scan, labels: Labels, lookup: NDArray[np.int16], class_count: int) -> Indices:
+    """Where 0 is a class, the belt is no part of it."""
+    numbers = labels.numbers
+    found = lookup[numbers[numbers > 0 if lookup[0] == UNUSED else (numbers > 0) | scan.product_mask()]]
+    return np.bincount(found[found != UNUSED], minlength=class_count)
 
 
 def _pixels(

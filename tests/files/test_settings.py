@@ -56,6 +56,7 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
         ("1.5", "nan", "line 2: speed_m_s: should be a finite number"),
         ("1.5", "1.5\nspeed_m_s = 2", "line 3: speed_m_s = 2: this is given twice"),
         ("1.5", "[" * 5000, "nested too deeply"),
+        ("= 12", "=\u00a012", "non-breaking space"),
         ('"replay"', "replay", "put text in quotes"),
         ("'", '"', "line 3: model: inside double quotes a backslash"),
         ("new", "n\ufffdw", "line 3: model: has a character that cannot be read"),
@@ -66,6 +67,12 @@ def test_a_mistake_is_reported_with_its_file_line_key_and_cause(right, wrong, me
     with pytest.raises(InputError, match=r"^line\.toml") as refusal:
         parse_settings(TEXT.replace(right, wrong), Line, Path("line.toml"))
     assert message in str(refusal.value)
+
+
+def test_an_empty_file_is_refused(tmp_path):
+    (tmp_path / "lens.toml").write_text("\n")
+    with pytest.raises(InputError, match="is empty"):
+        read_settings(tmp_path / "lens.toml", Lens)
 
 
 def test_every_mistake_is_reported_at_once():
