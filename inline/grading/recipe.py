@@ -98,7 +98,7 @@ class Recipe(Settings):
 
     tolerances: Annotated[tuple[Tolerance, ...], Field(max_length=8)] = ()
     tolerance_window_m: Annotated[Positive, Field(le=10_000)] = 60.0  # any stretch of belt this long is within them
-    tolerance_margin: Share = 0.05  # of each tolerance, kept back for the defects that the cameras miss
+    tolerance_margin: Share = 0.03  # of each tolerance, kept back for the defects that the cameras miss
 
     piece_width_mm: Annotated[float, Field(ge=0.5, le=500, strict=True)] | None = None  # to take clumps apart by
     aim: Literal["centre", "piece", "defect"] = "centre"

@@ -189,13 +189,22 @@ def _find_bars(patches: Records, places: Floats, width_mm: float, known: Floats)
             _renew(worth, seed)
             fresh[best] = True
             continue
-        if seed[WORTH] > CELLS / 2 or depths[int(seed[ALONG]), int(seed[ACROSS])] > 0.85 * RIDGE:
+        if seed[WORTH] > CELLS / 2 or _is_round(depths, seed):
             bars[found] = seed[: AHEAD + 1] * scale + corner
             found += 1
             _take(worth, seed)
             fresh[:] = False
         seed[WORTH] = 0
     return bars[:found]
+
+
+@kernel
+def _is_round(depths: NDArray[np.float32], bar: Floats) -> bool:
+    """Whether a short bar lies on a summit of its own, and is not just what its neighbours left over."""
+    middle = (bar[AHEAD] - bar[BACK]) / 2
+    row, column = int(bar[ALONG] + middle * bar[COS]), int(bar[ACROSS] + middle * bar[SIN])
+    summit = depths[row - 1 : row + 2, column - 1 : column + 2].max()
+    return bool(summit >= depths[max(row - 3, 0) : row + 4, max(column - 3, 0) : column + 4].max())
 
 
 @kernel

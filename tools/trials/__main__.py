@@ -33,7 +33,7 @@ def tolerance(classifier: str = "svc", seed: int = 1001, minutes: float = 8) -> 
         f"defects, and {found.severe_passed} of {found.severe:,} severe ones passed.\n"
         f"Yield is {found.yield_share:.2%}; the best that the truth allows is {found.best_yield_share:.2%}."
     )
-    raise typer.Exit(found.worst_minute > lot.TOLERANCE or found.best_yield_share - found.yield_share > 0.01)
+    raise typer.Exit(bool(found.worst_minute > lot.TOLERANCE or found.best_yield_share - found.yield_share > 0.01))
 
 
 @app.command()
