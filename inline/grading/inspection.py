@@ -8,8 +8,10 @@ from inline.errors import InputError
 from inline.grading.geometry import Geometry
 from inline.grading.measuring import GAUGE, measure
 from inline.grading.pieces import Records
-from inline.grading.recipe import Recipe
+from inline.grading.recipe import Range, Recipe
 from inline.grading.verdicts import FOREIGN, Piece, Spots
+from inline.grading.views import each_view, for_each_view
+from inline.grading.whole_fruit import FruitGauge
 from inline.labels import BELT, GLARE, RESERVED_NAMES
 
 RIM = "rim"
@@ -18,6 +20,7 @@ RIM = "rim"
 class Inspection:
     def __init__(self, recipe: Recipe, cameras: Sequence[Geometry], class_names: Sequence[Sequence[str]]):
         self.recipe = recipe
+        cameras, class_names = each_view(cameras), for_each_view(cameras, class_names)
         self._names = [(RIM, *RESERVED_NAMES[1:], *names) for names in class_names]
         self._check_classes({name for classes in recipe.class_groups for name in classes})
 
@@ -33,6 +36,11 @@ class Inspection:
             reach = (recipe.clean_up_mm / 2 // size_mm for size_mm in (place.mm_per_line, place.mm_per_pixel))
             self._gauges[camera] = place.across_mm, place.mm_per_pixel, recipe.rim_pixels if taught else 0, *reach
 
+        self._fruit = None
+        if cameras[0].views_deg:
+            self._fruit = FruitGauge(recipe.whole_fruit, cameras, self._names, self._group_classes)
+        _check_kind(recipe, takes_views=self._fruit is not None)
+
     def _check_classes(self, named: set[str]) -> None:
         known = dict.fromkeys(name for names in self._names for name in names[1:])
         if missing := sorted(named - known.keys()):
@@ -42,7 +50,9 @@ class Inspection:
             )
 
     def piece(self, number: int, patches: Records, former: bool) -> tuple[Piece, float]:
-        """The piece, and where its tail is. Of what several cameras show, the worst counts."""
+        """The piece, and where its tail is. Of what several cameras show of a flat piece, the worst counts."""
+        if self._fruit:
+            return self._fruit.piece(number, patches, former), float(patches["to_mm"].max())
         shape, areas, spots = measure(patches, self._gauges, self._groups, former)
         area_mm2, along_mm, across_mm, length_mm, width_mm, angle_deg, tail_mm = shape.round(3).tolist()
 
@@ -60,3 +70,13 @@ class Inspection:
         found = [Spots(classes, *sizes) for classes, sizes in zip(self._group_classes, worst, strict=True) if sizes[0]]
         sizes = area_mm2, length_mm, width_mm, angle_deg
         return Piece(number, along_mm, across_mm, *sizes, classes_mm2, found, readable_share), tail_mm
+
+
+def _check_kind(recipe: Recipe, takes_views: bool) -> None:
+    if takes_views and recipe.piece_width_mm:
+        raise InputError("piece_width_mm takes flat pieces apart, and these cameras take views of whole fruit")
+    for_fruit = "whole_fruit" in recipe.model_fields_set or any(one.irregularity != Range() for one in recipe.grades)
+    if for_fruit and not takes_views:
+        raise InputError(
+            "the recipe is for whole fruit, so it needs views: views_deg in a line file's cameras, or `sort --views`"
+        )

@@ -79,11 +79,8 @@ class CameraMount(Settings):
     @model_validator(mode="after")
     def _views_fit(self) -> Self:
         views, form = len(self.views_deg), self.device.format()
-        if views > 1 and (not form.area or form.rows % views or self.white_strip):
-            raise ValueError(
-                "views_deg: several views in one frame need an area camera whose rows divide evenly among them, "
-                "and no white_strip"
-            )
+        if views > 1 and (not form.area or form.rows % views):
+            raise ValueError("views_deg: several views in one frame need an area camera whose rows they divide evenly")
         return self
 
     @model_validator(mode="after")

@@ -25,8 +25,8 @@ class CameraStage(Stage):
         self._rows, self._most_frames = mount.format.rows, most_frames(mount)
         self._pause_s = MESSAGE_EVERY_S if mount.device.frames_per_s * MESSAGE_EVERY_S > 1 else 0
         self._device = device or _open(context)
-        if (views := len(self.line.geometries[context.camera].views_deg)) > 1:
-            self._device = FoldedCamera(self._device, mount.device.format(), views)
+        if len(mount.views_deg) > 1:
+            self._device = FoldedCamera(self._device, mount.device.format(), mount.white_strip)
         self._due_s, self._stopping = math.inf, False
         self.gauges["exposure_us"] = self._device.exposure_us
 
@@ -66,7 +66,8 @@ class CameraStage(Stage):
         self._due_s = self.context.clock() + (self._pause_s if len(frames) < count else 0)
         damaged = [frame for frame in frames if frame.damage]
         if damaged:
-            self.raise_fault(Fault.LINES_LOST, damaged[0].damage or "", for_s=10)
+            name = list(self.line.cameras)[self.context.camera]
+            self.raise_fault(Fault.FRAMES_DAMAGED, f"{name}: {damaged[0].damage}", for_s=10)
         ids, times_s = [frame.id for frame in frames], [frame.time_s for frame in frames]
         yield Frames(self.context.camera, entry, ids, times_s, [frame.id for frame in damaged], self.context.restarts)
 

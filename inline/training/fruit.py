@@ -1,7 +1,7 @@
 """Fits a model that sees whole fruit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +14,7 @@ from inline.models.fruit.labeller import pixel_codes
 from inline.models.fruit.method import FruitMethod, Stems
 from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.stems import regions_of
-from inline.models.fruit.texture import roots
+from inline.models.fruit.texture import contrasts, roots
 from inline.spectra.layers import Layer
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.classifiers import Design, design_for
@@ -36,12 +36,17 @@ MOST_REGIONS = 1500  # of each kind
 STEM_SHARE, DEFECT_SHARE = 0.3, 0.1  # a region is a stem with this much of stem, and less than this of any defect
 
 
+@dataclass(frozen=True)
 class _LongDescent(Design):
     """A rectifier network has the pixels here to gain from many steps at a falling rate."""
 
+    colours: int = 0  # of texture features
+
     def _fit_all(self, lesson: Lesson, seed: int) -> Form:
         given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
-        layer = scaling(given["scale"], lesson.features, lesson.classes)
+        first = contrasts(self.colours) if self.colours else np.eye(lesson.features.shape[1])
+        layer = scaling(given["scale"], lesson.features @ first.T.astype(np.float32), lesson.classes)
+        layer = Layer(layer.weights @ first, layer.bias) if layer else None
         task = through(layer, lesson.features), lesson.classes, len(lesson.sizes), hidden_sizes(given)
         return behind(layer, fit_network(*task, steps=steps, seed=seed, decay=DECAY * given["alpha"]))
 
@@ -110,20 +115,26 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
     material, mixture = narrowed(material, rows), _mixture(preprocessing, material)
 
     belts = [scan.belt.spectrum for scan, _ in material.examples if scan.belt] or [np.zeros(material.bands)]
-    colours = _colours(material.labelled.features @ mixture.T) if wanted.features == "texture" else None
-    looks = wanted.neighbours, wanted.erosion, wanted.downsample
+    channels, capture = material.labelled.features @ mixture.T, material.examples[0][0].capture
+    is_linear = capture.scale != 255 or capture.wavelengths_nm is not None
+    colours = _colours(roots(channels) if is_linear else channels) if wanted.features == "texture" else None
+    looks = wanted.neighbours, wanted.erosion, wanted.downsample, is_linear
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
     material, lesson = described(material, method, mixture, vary_light, options.seed, progress)
     return FruitLesson(material, lesson, preprocessing, method, sound, stems)
 
 
-def fruit_design(options: TrainingOptions, classes: int) -> Design:
+def fruit_design(options: TrainingOptions, classes: int, method: FruitMethod) -> Design:
     """The pixels are chosen already, so only a classifier that keeps them takes fewer."""
     design = design_for(options.classifier, options.parameters, None, classes)
     if design.name == "mlp" and design.settled()["activation"] == "relu":
         # Validation tunes on a small sample, which would favour too small a network.
-        return _LongDescent("mlp", {"scale": "standard", "hidden": "32", **design.parameters})
+        return _LongDescent(
+            "mlp",
+            {"scale": "standard", "hidden": "32", **design.parameters},
+            colours=method.colours.outputs if method.colours else 0,
+        )
     return replace(design, per_class=None) if design.name in ("mlp", "cascade") else design
 
 
@@ -148,7 +159,7 @@ def _mixture(preprocessing: Preprocessing, material: Material) -> Floats:
     return mixture_of(preprocessing.plan(material.bands, material.wavelengths_nm), material.bands)
 
 
-def _colours(channels: Floats) -> Layer:
-    values = roots(channels).astype(np.float64)
+def _colours(levels: Floats) -> Layer:
+    values = levels.astype(np.float64)
     axes = whitening(values - values.mean(axis=0))[:MOST_COLOURS]
     return Layer(axes, -axes @ values.mean(axis=0))

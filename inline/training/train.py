@@ -80,7 +80,11 @@ def fit_exact(
     names, numbers, seed = material.classes.names, material.classes.numbers, options.seed
     spectra, wavelengths_nm = material.labelled, material.wavelengths_nm
     if fruit:
-        preprocessing, lesson, design = fruit.preprocessing, fruit.lesson, fruit_design(options, len(names))
+        preprocessing, lesson, design = (
+            fruit.preprocessing,
+            fruit.lesson,
+            fruit_design(options, len(names), fruit.method),
+        )
     else:
         preprocessing = preprocessing_for(material, options)
         lesson = spectra.seen_as(preprocessing.apply(spectra.features, wavelengths_nm))

@@ -33,7 +33,7 @@ class Fruit:
         self.planes = downsampled(planes, method.downsample)
         self.overall, self.ellipse = statistics(self.planes)
         if method.colours:
-            self._sources = *texture_planes(self.planes, method.colours), _STEPS[:1], self.overall[:0]
+            self._sources = *texture_planes(self.planes, method.colours, method.roots), _STEPS[:1], self.overall[:0]
         else:
             self._sources = self.planes, _NO_PLANES, _STEPS[: method.neighbours + 1], self.overall
 

@@ -31,10 +31,11 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     features: Features
     hole: Array  # by channel: what a pixel is taken to show if it lies within the fruit and looks like belt
     sound: int  # the class of plain skin, counted from 0
-    colours: Layer | None = None  # for texture: from the channels' fourth roots to a few uncorrelated colours
+    colours: Layer | None = None  # for texture: from the channels, or their roots, to a few uncorrelated colours
     neighbours: Literal[0, 4, 8] = 4
     erosion: float = 0.0  # the side of the eroding rectangle, as a share of the fruit's bounding box
     downsample: int = 1
+    roots: bool = True  # not of a photograph, whose gamma has taken them already
     stems: Stems | None = None
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """A fruit's picture as rows × planes × columns, and what is done to whole planes.
 
-The picture has a blank row above and below, and at least MARGIN blank columns on each side. The last plane is the weight:
-1 on the fruit and 0 off it, where the other planes are 0 too.
+The picture has a blank row above and below, and at least MARGIN blank columns on each side. The last plane is the
+weight: 1 on the fruit and 0 off it, where the other planes are 0 too.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Regions that are not sound skin, and the statistics, texture and shape by which stem and calyx are told among them."""
+"""Regions that are not sound skin, and the statistics, texture and shape that tell stem and calyx among them."""
 
 import math
 from typing import NamedTuple

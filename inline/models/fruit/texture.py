@@ -1,7 +1,11 @@
 """Our multi-scale features: each colour's local mean, spread and texture, taken over the fruit alone."""
 
-import numpy as np
+from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
+from inline.models.fruit.method import TEXTURE_FEATURES
 from inline.models.fruit.planes import MARGIN, blank_planes, block_sums, blur_row, gaussian_taps
 from inline.spectra.layers import Layer
 from inline.vectors import LANES, Floats, Vector, kernel, load, maximum, splat, sqrt, step, store
@@ -14,34 +18,43 @@ _WIDE = tuple(gaussian_taps(sigma / COARSE) for sigma in (4, 10, 24))
 
 
 def roots(reflectance: Floats) -> Floats:
-    """Near enough a logarithm that shade and colour come apart."""
-    return np.sqrt(np.sqrt(np.maximum(reflectance, 0) + np.float32(DARKEST)))
+    """They make a step in dark skin count about as much as one in light skin."""
+    return np.sqrt(np.maximum(reflectance, 0) + np.float32(DARKEST))
 
 
-def texture_planes(planes: Floats, colours: Layer) -> tuple[Floats, Floats]:
+def contrasts(colours: int) -> NDArray[np.float64]:
+    """Features × features: takes from each mean the next wider one. A network learns better from these differences."""
+    matrix = np.eye(TEXTURE_FEATURES * colours + 1)
+    for near, wider in pairwise((0, 1, 3, 6, 9)):
+        matrix[near * colours : (near + 1) * colours, wider * colours : (wider + 1) * colours] = -np.eye(colours)
+    return matrix
+
+
+def texture_planes(planes: Floats, colours: Layer, rooted: bool) -> tuple[Floats, Floats]:
     """The fine planes, and the coarse ones, which have every column but only a row for each block."""
-    moments = _colour_moments(planes, colours.weights.astype(np.float32), colours.bias.astype(np.float32))
+    moments = _colour_moments(planes, colours.weights.astype(np.float32), colours.bias.astype(np.float32), rooted)
     fine = _close_by(moments, _CLOSE)
     return fine, _far_and_wide(block_sums(moments, COARSE), _WIDE, planes.shape[2])
 
 
 @kernel
-def _colour_moments(planes: Floats, weights: Floats, bias: Floats) -> Floats:
+def _colour_moments(planes: Floats, weights: Floats, bias: Floats, rooted: bool) -> Floats:
     """The colours, their squares, room for their detail, and the weight."""
     colours, channels = weights.shape
     moments = blank_planes(len(planes) - 2, 3 * colours + 1, planes.shape[2] - 2 * MARGIN)
-    rooted = np.empty((channels, LANES), np.float32)
+    levels = np.empty((channels, LANES), np.float32)
     for row in range(1, len(planes) - 1):
         for column in range(MARGIN, planes.shape[2] - MARGIN, LANES):
             weight = load(planes, (row, channels, column))
             if not weight > 0.0:
                 continue
             for channel in range(channels):
-                store(rooted, (channel,), sqrt(sqrt(maximum(load(planes, (row, channel, column)), 0.0) + DARKEST)))
+                level = load(planes, (row, channel, column))
+                store(levels, (channel,), sqrt(maximum(level, 0.0) + DARKEST) if rooted else level)
             for colour in range(colours):
                 value = splat(bias[colour])
                 for channel in range(channels):
-                    value += load(rooted, (channel,)) * weights[colour, channel]
+                    value += load(levels, (channel,)) * weights[colour, channel]
                 store(moments, (row, colour, column), value * weight)
                 store(moments, (row, colours + colour, column), value * value * weight)
             store(moments, (row, 3 * colours, column), weight)
