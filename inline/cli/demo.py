@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from inline.cli.options import JsonOption
+from inline.cli.web import show_demo
 from inline.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,6 +56,9 @@ def demo(
     picture: Annotated[
         Path | None, Option(help=f"Where the picture goes.  [default: {PICTURE}; none with --json]")
     ] = None,
+    web: Annotated[
+        bool, Option("--web", help="Run until Ctrl-C with the operator's and the teaching pages, and score nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run the whole line on a simulated belt, and score it by where the air really went."""
@@ -70,6 +74,8 @@ def demo(
         raise InputError(f"--seconds must be above 0 and at most a day's 86,400, not {seconds:g}")
     if line and seed is not None:
         raise InputError("--line takes its seed from its own [simulation] table")
+    if web and (virtual or picture or as_json):
+        raise InputError("--web shows the running line, so it does not go with --virtual, --picture or --json")
     if picture:
         check_output(picture)
     with TemporaryDirectory(prefix="inline-demo-") as folder:
@@ -78,6 +84,10 @@ def demo(
                 "Teaching a model on another belt. The first time also compiles the kernels, for a minute or so."
             )
         file = LineFile.read(line) if line else write_starter(Path(folder), product, seed, classifier)
+        _require_simulated(file)
+        if web:
+            show_demo(file)
+            return
         trial = _run(file, seconds, virtual)
         print_json(summary_of(trial, virtual)) if as_json else print_score(trial, virtual)
         if picture or not as_json:
@@ -87,11 +97,9 @@ def demo(
             (remarks if as_json else console).print(f"The belt, its classes and the shots: {picture or PICTURE}")
 
 
-def _run(file: "LineFile", seconds: float, virtual: bool) -> "Trial":
-    from inline.cli.output import progress_bar, remarks
+def _require_simulated(file: "LineFile") -> None:
     from inline.settings.budget import Budget
     from inline.simulation.devices import SIMULATED_PORT
-    from inline.simulation.trial import Trial, VirtualTrial, run_in_real_time
 
     line = file.line
     real = [name for name, mount in line.cameras.items() if mount.device.kind != "simulated"]
@@ -99,7 +107,13 @@ def _run(file: "LineFile", seconds: float, virtual: bool) -> "Trial":
     if real:
         raise InputError(f"{file.path}: only a simulated line can be scored, and {real[0]} is not simulated")
     Budget.of(line).require(file.path)
-    length_mm, told_share = seconds * line.belt.speed_mm_s, 0.0
+
+
+def _run(file: "LineFile", seconds: float, virtual: bool) -> "Trial":
+    from inline.cli.output import progress_bar, remarks
+    from inline.simulation.trial import Trial, VirtualTrial, run_in_real_time
+
+    length_mm, told_share = seconds * file.line.belt.speed_mm_s, 0.0
     with progress_bar() as bar:
         task = bar.add_task("Starting the line", total=1)
 

@@ -1,0 +1,1 @@
+"""The operator's and the teaching pages: one more subscriber and control client of a line."""
