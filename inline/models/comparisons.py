@@ -6,7 +6,7 @@ Both find ‖x − p‖² as ‖x‖² − 2 x·p + ‖p‖², about a centre th
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.spectra.layers import BLOCK, ZEROS, layer_block, weighted_sums
+from inline.spectra.layers import BLOCK, TOGETHER, ZEROS, multiply, weighted_sums
 from inline.vectors import (
     Floats,
     Vector,
@@ -15,6 +15,7 @@ from inline.vectors import (
     kernel,
     load,
     maximum,
+    routine,
     splat,
     splat_each,
     sqrt,
@@ -28,14 +29,24 @@ KERNELS = ("gaussian", "exponential", "polynomial")
 
 
 @step
-def centred(features: Floats, tile: int, centre: Floats, into: Floats) -> Vector:
+def centred(features: Floats, tile: int, centre: Floats, into: Floats, place: int) -> Vector:
     """Writes a tile's features less the centre, and returns the square of their length."""
     squares = splat(0.0)
     for row in range(len(centre)):
         value = load(features, (tile, row)) - centre[row]
-        store(into, (0, row), value)
+        store(into, (place, row), value)
         squares += value * value
     return squares
+
+
+@routine
+def _compare(
+    features: Floats, start: int, centre: Floats, layer: Floats, pixels: Floats, squares: Floats, products: Floats
+) -> None:
+    """Runs TOGETHER tiles through a layer. Past the last tile, that one is repeated."""
+    for own in range(TOGETHER):
+        store(squares, (own,), centred(features, min(start + own, len(features) - 1), centre, pixels, own))
+    multiply(pixels, layer, 0, 1.0, products)
 
 
 @step
@@ -55,18 +66,19 @@ def neighbours_votes(
     features: Floats, centre: Floats, points: Floats, numbers: Floats, neighbours: int, classes: int
 ) -> Floats:
     """Each class's share of the nearest points. `points` is the layer that gives ‖p‖² − 2 x·p."""
-    votes, pixels = empty_vectors(len(features), classes), empty_vectors(1, len(centre))
-    distances, nearest = empty_vectors(1, len(points) * BLOCK), empty_vectors(2, neighbours)
+    votes, nearest = empty_vectors(len(features), classes), empty_vectors(2, neighbours)
+    pixels, squares = empty_vectors(TOGETHER, len(centre)), empty_vectors(TOGETHER, 1)
+    distances = empty_vectors(TOGETHER, len(points) * BLOCK)
     for tile in range(len(features)):
-        centred(features, tile, centre, pixels)
-        for block in range(len(points)):
-            store_block(distances, (0, block * BLOCK), layer_block(pixels, 0, points, block))
+        own = tile % TOGETHER
+        if not own:
+            _compare(features, tile, centre, points, pixels, squares, distances)
         for place in range(neighbours):
             store(nearest, (0, place), np.inf)
             store(nearest, (1, place), 0.0)
         for point in range(len(numbers)):
-            if load(distances, (0, point)) < load(nearest, (0, neighbours - 1)):
-                _insert(nearest, load(distances, (0, point)), splat(numbers[point]))
+            if load(distances, (own, point)) < load(nearest, (0, neighbours - 1)):
+                _insert(nearest, load(distances, (own, point)), splat(numbers[point]))
         for number in range(classes):
             count = splat(0.0)
             for place in range(neighbours):
@@ -105,21 +117,26 @@ def pairwise_votes(
     the vectors from starts[c], and each has a coefficient against every other class.
     """
     classes = len(starts) - 1
-    votes, pixels = empty_vectors(len(features), classes), empty_vectors(1, len(centre))
-    similarities, sums = empty_vectors(1, len(vectors) * BLOCK), empty_vectors(classes, len(coefficients) * BLOCK)
+    votes, sums = empty_vectors(len(features), classes), empty_vectors(classes, len(coefficients) * BLOCK)
+    pixels, squares = empty_vectors(TOGETHER, len(centre)), empty_vectors(TOGETHER, 1)
+    values = empty_vectors(TOGETHER, len(vectors) * BLOCK)
     for tile in range(len(features)):
-        squares = centred(features, tile, centre, pixels)
-        for block in range(len(vectors)):
-            store_block(similarities, (0, block * BLOCK), layer_block(pixels, 0, vectors, block))
+        own = tile % TOGETHER
+        if not own:
+            _compare(features, tile, centre, vectors, pixels, squares, values)
         for vector in range(starts[classes]):
-            store(similarities, (0, vector), _similarity(load(similarities, (0, vector)), squares, kind, rate, degree))
-        for own in range(classes):
-            store(votes, (tile, own), 0.0)
+            store(
+                values,
+                (own, vector),
+                _similarity(load(values, (own, vector)), load(squares, (own,)), kind, rate, degree),
+            )
+        for number in range(classes):
+            store(votes, (tile, number), 0.0)
             for block in range(len(coefficients)):
                 total = weighted_sums(
-                    splat_each(ZEROS), similarities, 0, coefficients, block, starts[own], starts[own + 1]
+                    splat_each(ZEROS), values, own, coefficients, block, starts[number], starts[number + 1]
                 )
-                store_block(sums, (own, block * BLOCK), total)
+                store_block(sums, (number, block * BLOCK), total)
         pair = 0
         for first in range(classes):
             for second in range(first + 1, classes):
@@ -128,6 +145,6 @@ def pairwise_votes(
                 store(votes, (tile, first), load(votes, (tile, first)) + won)
                 store(votes, (tile, second), load(votes, (tile, second)) + (1.0 - won))
                 pair += 1
-        for own in range(classes):
-            store(votes, (tile, own), load(votes, (tile, own)) / pair)
+        for number in range(classes):
+            store(votes, (tile, number), load(votes, (tile, number)) / pair)
     return votes

@@ -57,15 +57,17 @@ class _Form(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="form", 
 
 
 class Linear(_Form, frozen=True):
+    """Scores are measured from the last class's, which saves working that one out."""
+
     weights: Array  # classes × features
     bias: Array
 
     def __post_init__(self) -> None:
-        require(self.layer, "no layer")
+        require(Layer(self.weights, self.bias), "no layer")
 
     @cached_property
     def layer(self) -> Layer:
-        return Layer(self.weights, self.bias)
+        return Layer(self.weights - self.weights[-1:], self.bias - self.bias[-1:])
 
     @property
     def shape(self) -> tuple[int, int]:

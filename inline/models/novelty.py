@@ -48,7 +48,7 @@ def _unknown(
     masks = np.empty(len(outline), np.uint16)
     pixels, projection = empty_vectors(1, len(centre)), empty_vectors(1, len(axes) * BLOCK)
     for tile in range(len(outline)):
-        left = centred(outline, tile, centre, pixels)
+        left = centred(outline, tile, centre, pixels, 0)
         for block in range(len(axes)):
             projected = layer_block(pixels, 0, axes, block)
             store_block(projection, (0, block * BLOCK), projected)

@@ -42,7 +42,7 @@ IN_RAW, IN_CELLS, PLACE, ODD, SPAN_FIELDS = range(5)
 View = tuple[NDArray[np.uint16], NDArray[np.int64], Floats]  # the lanes in view, the probe bands, and the belt test
 Band = tuple[Raw, Floats, Floats]  # counts, dark and gain: flat, from the start of one band
 
-GROUP_PIXELS = 4096  # lines are taken in groups that share each band's references while those are in the cache
+GROUP_PIXELS = 8192  # lines are taken in groups that share each band's references while those are in the cache
 BANDS_AHEAD = 3  # of prefetching
 
 

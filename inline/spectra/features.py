@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.spectra.layers import BLOCK, ZEROS, Layer, weighted_sums
+from inline.spectra.layers import BLOCK, SHORT_ZEROS, TOGETHER, ZEROS, Layer, multiply
 from inline.vectors import (
     Block,
     Floats,
@@ -77,13 +77,13 @@ class Pixels:
     def features(self) -> Floats:
         """Tiles × features × lanes."""
         if self._features is None:
-            self._features = self._pass(_NO_LAYER)
+            self._features = self._pass(_NO_LAYER, SHORT_ZEROS)
         return self._features
 
     def through(self, layer: Layer) -> Floats:
         """The same as layer(features())."""
         direct = self._features is None and layer.diagonal is None
-        return self._pass(layer.blocks) if direct else layer(self.features())
+        return self._pass(layer.blocks, layer.first_zeros) if direct else layer(self.features())
 
     def outline(self) -> Floats:
         """Tiles × bins × lanes: mean reflectance in a few wide bands. If `outlined`, the first pass gathers it too."""
@@ -92,66 +92,69 @@ class Pixels:
         assert self._outline is not None
         return self._outline
 
-    def _pass(self, blocks: Floats) -> Floats:
+    def _pass(self, blocks: Floats, zeros: tuple[float, ...]) -> Floats:
         assert self.plan is not None
-        result, outline = _preprocess(self.tiles, *self.plan, blocks, self._bins)
+        result, outline = _preprocess(self.tiles, *self.plan, blocks, zeros, self._bins)
         if self._bins:
             self._outline, self._bins = outline, 0
         return result
 
 
 @routine
-def _mix(tiles: Floats, tile: int, sources: NDArray[np.int64], weights: Floats, mixed: Floats) -> None:
-    for row in range(len(weights)):
+def _mixed(tile: Floats, plan: Plan, into: Floats) -> Floats:
+    for row in range(len(into)):
         total = splat(0.0)
-        for part in range(weights.shape[1]):
-            total += load(tiles, (tile, sources[row, part])) * weights[row, part]
-        store(mixed, (0, row), total)
+        for part in range(plan.weights.shape[1]):
+            total += load(tile, (plan.sources[row, part],)) * plan.weights[row, part]
+        store(into, (row,), total)
+    return into
 
 
 @step
-def _outline(inputs: Floats, tile: int, first: int, edges: NDArray[np.int64], outline: Floats, place: int) -> None:
-    for row in range(len(edges) - 1):
+def _outline(inputs: Floats, edges: NDArray[np.int64], into: Floats) -> None:
+    for row in range(len(into)):
         total = splat(0.0)
         for band in range(edges[row], edges[row + 1]):
-            total += load(inputs, (tile, first + band))
-        store(outline, (place, row), total * (np.float32(1) / np.float32(edges[row + 1] - edges[row])))
+            total += load(inputs, (band,))
+        store(into, (row,), total * (np.float32(1) / np.float32(edges[row + 1] - edges[row])))
 
 
 @step
 def _filter(
-    inputs: Floats,
-    tile: int,
-    first: int,
-    taps: tuple[np.float32, ...],
-    filtered: Floats,
-    blocks: Floats,
-    coming: Floats,
+    inputs: Floats, taps: tuple[np.float32, ...], filtered: Floats, blocks: Floats, sums: Block, coming: Floats
 ) -> tuple[Vector, Vector, Vector, Block]:
     """Writes the filtered spectrum less its middle value, which keeps float32 sums exact enough for any spread.
 
     Returns that value; and of what was written, the mean, the variance and the first block's weighted sums. Doing all
     this in one loop gives the coming tile time to arrive from memory.
     """
-    count, weights, window = filtered.shape[1], splat_each(taps), splat_each(taps)
+    count, reach, weights, window = len(filtered), len(taps) - 1, splat_each(taps), splat_each(taps)
     for tap in range(len(taps)):
-        window = slide(window, load(inputs, (tile, first + count // 2 + tap)))
-    middle, total, squares, sums = dot(weights, window), splat(0.0), splat(0.0), splat_each(ZEROS)
-    prefetch(coming, (0, coming.shape[1] - 1))
-    for tap in range(len(taps) - 1):
-        prefetch(coming, (0, first + tap))
-        window = slide(window, load(inputs, (tile, first + tap)))
+        window = slide(window, load(inputs, (count // 2 + tap,)))
+    middle, total, squares = dot(weights, window), splat(0.0), splat(0.0)
+    for tap in range(reach):
+        prefetch(coming, (0, tap))
+        window = slide(window, load(inputs, (tap,)))
     symmetric, start = taps[0] * taps[-1] > 0, 0.0 - middle  # all but the first derivative's
     for row in range(count):
-        prefetch(coming, (0, first + row + len(taps) - 1))
-        window = slide(window, load(inputs, (tile, first + row + len(taps) - 1)))
+        prefetch(coming, (0, row + reach))
+        window = slide(window, load(inputs, (row + reach,)))
         value = add_mirrored(start, weights, window) if symmetric else start + dot(weights, window)
         total, squares = total + value, squares + value * value
-        store(filtered, (0, row), value)
+        store(filtered, (row,), value)
         if len(blocks):
             sums = add_scaled(sums, blocks, (0, row), value)
     mean = total * (1 / count)
     return middle, mean, squares * (1 / count) - mean * mean, sums
+
+
+@step
+def _scale_and_shift(plan: Plan, middle: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+    """A feature is filtered × scale + shift, so a layer can take the filtered values and be put right afterwards."""
+    if not plan.snv:
+        return splat(1.0), middle
+    scale = 1.0 / sqrt(maximum(variance, LEAST_SPREAD**2))
+    return scale, (middle + mean if plan.keep_mean else splat(0.0)) - mean * scale
 
 
 @routine
@@ -159,34 +162,35 @@ def _run(
     tiles: Floats,
     plan: Plan,
     blocks: Floats,
+    zeros: tuple[float, ...],
     edges: NDArray[np.int64],
-    mixed: Floats,
-    filtered: Floats,
+    scratch: tuple[Floats, Floats, Floats, Floats],
     result: Floats,
     outline: Floats,
 ) -> None:
-    """A feature is filtered × scale + shift, so a layer can take the filtered values and be put right afterwards."""
-    count, mixing = plan.features, len(plan.weights) > 0
-    inputs, first = (mixed, 0) if mixing else (tiles, plan.sources[0, 0])
-    for tile in range(len(tiles)):
-        if mixing:
-            _mix(tiles, tile, plan.sources, plan.weights, mixed)
-        source, coming = 0 if mixing else tile, tiles[tile + 1 :]
-        shift, mean, variance, sums = _filter(inputs, source, first, plan.taps, filtered, blocks, coming)
-        _outline(inputs, source, first, edges, outline, tile)
-        scale = splat(1.0)
-        if plan.snv:
-            scale = 1.0 / sqrt(maximum(variance, LEAST_SPREAD**2))
-            shift = (shift + mean if plan.keep_mean else splat(0.0)) - mean * scale
-        for row in range(0 if len(blocks) else count):
-            store(result, (tile, row), load(filtered, (0, row)) * scale + shift)
-        for block in range(len(blocks)):
-            if block:
-                sums = weighted_sums(splat_each(ZEROS), filtered, 0, blocks, block, 0, count)
-            store_block(result, (tile, block * BLOCK), sums)
-            for row in range(BLOCK):
-                offset = shift * blocks[block, count + 1, row] + blocks[block, count, row]
-                store(result, (tile, block * BLOCK + row), load(result, (tile, block * BLOCK + row)) * scale + offset)
+    (mixed, filtered, sums, corrections), count, first = scratch, plan.features, plan.sources[0, 0]
+    for start in range(0, len(tiles), TOGETHER):
+        stop = min(start + TOGETHER, len(tiles))
+        for tile in range(start, stop):
+            own, coming = tile - start, tiles[tile + 1 :, first:]
+            prefetch(tiles, (tile + 1, tiles.shape[1] - 1))
+            inputs = _mixed(tiles[tile], plan, mixed[0]) if len(plan.weights) else tiles[tile, first:]
+            middle, mean, variance, block = _filter(inputs, plan.taps, filtered[own], blocks, splat_each(zeros), coming)
+            store_block(sums, (own, 0), block)
+            store_block(corrections, (own, 0), _scale_and_shift(plan, middle, mean, variance))
+            _outline(inputs, edges, outline[tile])
+        multiply(filtered, blocks, 1, 0.0, sums)
+        for tile in range(start, stop):
+            own = tile - start
+            scale, shift = load(corrections, (own, 0)), load(corrections, (own, 1))
+            for row in range(0 if len(blocks) else count):
+                store(result, (tile, row), load(filtered, (own, row)) * scale + shift)
+            for number in range(len(blocks)):
+                for row in range(BLOCK):
+                    offset = shift * blocks[number, count + 1, row] + blocks[number, count, row]
+                    store(
+                        result, (tile, number * BLOCK + row), load(sums, (own, number * BLOCK + row)) * scale + offset
+                    )
 
 
 @kernel
@@ -199,13 +203,19 @@ def _preprocess(
     keep_mean: bool,
     count: int,
     blocks: Floats,
+    zeros: tuple[float, ...],
     bins: int,
 ) -> tuple[Floats, Floats]:
     """The plan comes field by field, which numba takes in faster than a named tuple."""
-    mixed, filtered = empty_vectors(1, len(weights)), empty_vectors(1, count)
+    filtered, sums = empty_vectors(TOGETHER, count), empty_vectors(TOGETHER, max(1, len(blocks)) * BLOCK)
+    for row in range(count):
+        store(filtered, (TOGETHER - 1, row), 0.0)
+    for own in range(TOGETHER):
+        store_block(sums, (own, 0), splat_each(ZEROS))
+    scratch = empty_vectors(1, len(weights)), filtered, sums, empty_vectors(TOGETHER, 2)
     result = empty_vectors(len(tiles), len(blocks) * BLOCK if len(blocks) else count)
     outline, edges = empty_vectors(len(tiles), bins), np.empty(bins + 1, np.int64)
     for edge in range(bins + 1):
         edges[edge] = edge * len(sources) // max(bins, 1)
-    _run(tiles, Plan(sources, weights, taps, snv, keep_mean, count), blocks, edges, mixed, filtered, result, outline)
+    _run(tiles, Plan(sources, weights, taps, snv, keep_mean, count), blocks, zeros, edges, scratch, result, outline)
     return result, outline

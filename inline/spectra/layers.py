@@ -17,6 +17,7 @@ from inline.vectors import (
     empty_vectors,
     kernel,
     load,
+    routine,
     splat_each,
     step,
     store_block,
@@ -24,6 +25,8 @@ from inline.vectors import (
 
 BLOCK = 8 if WIDE_REGISTERS else 6  # outputs whose sums fit in the registers together
 ZEROS = (0.0,) * BLOCK
+SHORT_ZEROS = ZEROS[:6]  # a shorter block does for a linear model of up to seven classes
+TOGETHER = 2 if WIDE_REGISTERS else 1  # tiles that share each weight while it is in a register
 
 Array = NDArray[Any]
 
@@ -50,6 +53,11 @@ class Layer(msgspec.Struct, frozen=True, eq=False, dict=True):
     def blocks(self) -> Floats:
         """Blocks × (each input's weights, the bias, the sum of the weights) × outputs of the block."""
         return in_blocks(np.column_stack([self.weights, self.bias, self.weights.sum(axis=1, dtype=np.float64)]))
+
+    @cached_property
+    def first_zeros(self) -> tuple[float, ...]:
+        """The sums that the first block needs."""
+        return ZEROS if self.weights[len(SHORT_ZEROS) :].any() else SHORT_ZEROS
 
     @cached_property
     def diagonal(self) -> Floats | None:
@@ -89,6 +97,20 @@ def layer_block(inputs: Floats, tile: int, blocks: Floats, block: int) -> Block:
     count = blocks.shape[1] - 2
     bias = add_scaled(splat_each(ZEROS), blocks, (block, count), 1.0)
     return weighted_sums(bias, inputs, tile, blocks, block, 0, count)
+
+
+@routine
+def multiply(inputs: Floats, blocks: Floats, first_block: int, bias: float, outputs: Floats) -> None:
+    """A layer's outputs for TOGETHER tiles, from one block on, with the bias counted once or not at all."""
+    count = blocks.shape[1] - 2
+    for block in range(first_block, len(blocks)):
+        sums = others = add_scaled(splat_each(ZEROS), blocks, (block, count), bias)
+        for row in range(count):
+            sums = add_scaled(sums, blocks, (block, row), load(inputs, (0, row)))
+            others = add_scaled(others, blocks, (block, row), load(inputs, (TOGETHER - 1, row)))
+        store_block(outputs, (0, block * BLOCK), sums)
+        if TOGETHER > 1:
+            store_block(outputs, (1, block * BLOCK), others)
 
 
 @kernel

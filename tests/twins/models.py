@@ -20,7 +20,7 @@ def scores(form, x):
     one_hot = np.eye(form.shape[0])
     match form:
         case forms.Linear():
-            return through(form, x)
+            return through(form, x) - through(form, x)[:, -1:]
         case forms.Quadratic():
             whitened = np.einsum("crf,pcf->pcr", form.whitening, x[:, None] - form.means)
             return form.bias - (whitened**2).sum(axis=2) / 2

@@ -18,6 +18,7 @@ from tools.benchmarks.workloads import Workload
 
 WIDE = Workload()
 HIDDEN_UNITS = 32
+SVC_GAMMA = 0.53  # of scikit-learn's usual gamma; it leaves about 1,050 support vectors
 
 
 def rows() -> Iterator[Row]:
@@ -79,7 +80,7 @@ def sizes() -> Iterator[Row]:
 def svc_peers(workload: Workload = WIDE):
     """The fitted estimator; and for each peer, its way to label a line and how many lines to time."""
     features, classes = _features(workload)
-    fitted = SVC(C=2, gamma=float(1 / (features.shape[1] * features.var()))).fit(features, classes)
+    fitted = SVC(C=2, gamma=float(SVC_GAMMA / (features.shape[1] * features.var()))).fit(features, classes)
     return fitted, {
         "scikit-learn": (peers.tuned(workload, fitted.predict), 1),
         "ONNX Runtime": (peers.onnx_svc(workload, fitted), 1),
