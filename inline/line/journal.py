@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping
 
 from inline.errors import InputError
@@ -20,7 +20,7 @@ ENTRY_BYTES = 120  # beside its content
 
 class Journal:
     def __init__(self, run: str, lot: str):
-        self._open = Store(run, 1, time.time(), lot, Counter())
+        self._open = Store(run, 1, time.time(), lot)
         self._open_bytes = self._held_bytes = 0
         self._closed: deque[tuple[Store, int]] = deque()
         self._wake = asyncio.Event()
@@ -59,7 +59,7 @@ class Journal:
     def _cut(self) -> None:
         batch = self._open
         self._closed.append((batch, self._open_bytes))
-        self._open, self._open_bytes = Store(batch.run, batch.number + 1, time.time(), batch.lot, Counter()), 0
+        self._open, self._open_bytes = Store(batch.run, batch.number + 1, time.time(), batch.lot), 0
 
     async def deliver(self, keeper: Child) -> None:
         while True:

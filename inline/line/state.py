@@ -31,6 +31,11 @@ class Machine:
         stopped = any(fault.consequence != Consequence.ALARM for fault in self.faults)
         return State.FAULT if stopped and self.wanted == State.SORTING else self.wanted
 
+    @property
+    def arming(self) -> Arming:
+        """Shots that wait for a dead encoder's counts would hit other pieces when it counts again."""
+        return Arming.OFF if self.state == State.FAULT and Fault.ENCODER_DEAD in self.faults else ARMING[self.state]
+
     def observe(self, present: Mapping[Fault, str]) -> None:
         if Fault.PERMIT_OPEN in present:
             self._latched[Fault.PERMIT_OPEN] = present[Fault.PERMIT_OPEN]

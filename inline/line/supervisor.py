@@ -28,7 +28,7 @@ from inline.line.priority import be_punctual, step_aside
 from inline.line.readiness import ReadyWatch
 from inline.line.reports import Report
 from inline.line.sockets import TELEMETRY, address_in
-from inline.line.state import ARMING, Machine, State
+from inline.line.state import Machine, State
 from inline.line.status import Notice, StageHealth, Status, Tally
 from inline.line.systemd import notify
 from inline.line.telemetry import MOST_WAITING, Publisher
@@ -175,7 +175,7 @@ class Supervisor:
         self._keep_choices(now_s)
         if not self.running:
             self._start_when_ready(now_s)
-        arming = ARMING[self.machine.state] if self.running else Arming.OFF
+        arming = self.machine.arming if self.running else Arming.OFF
         if arming != self._arming or now_s >= self._next_arm_s:
             self.arm()
         self._announce(now_s)
@@ -190,7 +190,7 @@ class Supervisor:
             self.remember()
 
     def arm(self, deliberate: bool = False) -> None:
-        self._arming = ARMING[self.machine.state] if self.running else Arming.OFF
+        self._arming = self.machine.arming if self.running else Arming.OFF
         self._next_arm_s = time.monotonic() + ARM_EVERY_S
         self.crew.one("reject").tell(Arm(self._arming, deliberate, LEASE_S))
 

@@ -1,8 +1,9 @@
 """What the supervisor and the stages hand to the readers."""
 
+from collections import Counter
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from inline.settings.bundles import Bundle
 from inline.stages.base import Stage
@@ -22,9 +23,9 @@ class Store(Wire):
     number: int
     time: float
     lot: str
-    counts: dict[str, int] = {}
-    entries: list[Entry] = []
-    bundles: list[Bundle] = []  # to archive
+    counts: dict[str, int] = field(default_factory=Counter)
+    entries: list[Entry] = field(default_factory=list)
+    bundles: list[Bundle] = field(default_factory=list)  # to archive
 
 
 class Record(Wire):

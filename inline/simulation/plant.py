@@ -27,6 +27,7 @@ class Witnessed(Event, tag="simulation"):
     air: dict[str, list[tuple[float, float, float, float]]]  # by outlet: across from, across to, along from, along to
     longest_on_ms: float
     ready: list[tuple[float, bool]]  # each change, with the belt at the nearest nozzles
+    travel_mm: float | None = None  # as the line reckons it, at the moment of `passed_mm`
 
 
 def true_outlets(line: Line) -> dict[str, Nozzles]:
@@ -54,6 +55,7 @@ class Plant:
                     seed=simulation.seed,
                 )
         self._inputs: Inputs | None = None
+        self._airless_s = -math.inf, -math.inf  # the last time without pressure: from and until
         if line.main_controller not in self.cables:
             self._feed(start_s)  # nothing here can see the ready output
 
@@ -83,6 +85,8 @@ class Plant:
             self.cables[name].plugged = not state["cable_pulled"]
             if inputs != self._inputs:
                 controller.set_inputs(inputs)
+        if self._inputs and inputs.air != self._inputs.air:
+            self._airless_s = (self._airless_s[0], now_s) if inputs.air else (now_s, math.inf)
         self._inputs = inputs
 
     def witness(self, now_s: float) -> Witnessed:
@@ -96,9 +100,11 @@ class Plant:
                 seen.ready = [(scene_mm(time_s) - outlets[0].distance_mm, high) for time_s, high in changes]
             for valve, opened_s, closed_s in controller.take_openings():
                 seen.longest_on_ms = max(seen.longest_on_ms, 1000 * (closed_s - opened_s))
+                if opened_s < self._airless_s[1] and self._airless_s[0] < closed_s:
+                    closed_s = self._airless_s[0]
                 for outlet_name in self._line.outlets_on(name):
                     outlet = self._outlets[outlet_name]
-                    if 0 <= (lane := outlet.lane_of(valve)) < outlet.valves and self._world.state["air"]:
+                    if 0 <= (lane := outlet.lane_of(valve)) < outlet.valves and opened_s < closed_s:
                         across_mm, delay_s = outlet.across_mm + lane * outlet.pitch_mm, outlet.response_ms / 1000
                         from_mm, to_mm = (
                             scene_mm(at_s + delay_s) - outlet.distance_mm for at_s in (opened_s, closed_s)
@@ -135,6 +141,7 @@ class PlantStage(Stage):
             if not self._servers:
                 time.sleep(SERVE_S)
         seen = self._plant.witness(now_s)
+        seen.travel_mm = self.context.travel.at(now_s)
         if seen.air or seen.ready or not self.events:
             self.events.append(seen)
         return iter(())

@@ -74,6 +74,10 @@ class Fault(Enum):
         207, Consequence.ALARM, "A streak along the belt does not end.",
         "Clean the window and the belt at the place named, and look for stuck product.",
     )
+    FRAMES_DAMAGED = (
+        208, Consequence.ALARM, "A camera has sent damaged frames, which count as lost lines.",
+        "Check the camera's cable and network settings. docs/cameras.md explains each message.",
+    )
     ENCODER_DEAD = (
         301, Consequence.FAULT, "The encoder says that the belt stands, but it is moving.",
         "Check the encoder's wheel, coupling and cable.",

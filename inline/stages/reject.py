@@ -17,6 +17,7 @@ from inline.stages.base import Context, Stage
 from inline.stages.dispatch import Dispatcher
 from inline.stages.events import ReadyChanged, ShotEnded
 from inline.stages.faults import Fault
+from inline.stages.forewarning import JoltWatch, Strain
 from inline.stages.messages import (
     FIRED,
     LATE,
@@ -43,6 +44,7 @@ WHY_NOT = {
 LEAST_NOTICE_S = 0.002
 SLOWEST_PLANNED = 0.1  # of the belt's highest speed
 WATCH_S, ALARM_S = 0.02, 10.0
+JOLT_FAULT_S = 1.1  # until the picture or the belt-running input can tell
 
 
 @dataclass
@@ -59,6 +61,7 @@ class RejectStage(Stage):
         line, travel = self.line, context.travel
         self._dispatchers: dict[str, Dispatcher] = {}
         self._outlets: dict[str, tuple[ShotPlanner, Dispatcher]] = {}
+        self._strains: dict[str, Strain] = {}
         for name in line.controllers:
             settings, outlets = context.file.controller(name), line.outlets_on(name)
             encoder = travel if isinstance(travel, EncoderTravel) and name == line.main_controller else None
@@ -66,6 +69,7 @@ class RejectStage(Stage):
             self._dispatchers[name] = dispatcher = Dispatcher(bank, line, list(outlets.values()), travel, encoder)
             for outlet_name, outlet in outlets.items():
                 self._outlets[outlet_name] = ShotPlanner(outlet, settings.longest_pulse_ms), dispatcher
+                self._strains[outlet_name] = Strain(outlet, settings.longest_pulse_ms, settings.duty)
                 ShotPlanner(outlet, settings.longest_pulse_ms).plan(_rectangles(bytes(32)), 1.0, 0.0)  # compiles
         self._main = self._dispatchers[line.main_controller].bank
         self._nearest_mm = min(outlet.distance_mm for outlet in line.outlets.values())
@@ -81,6 +85,7 @@ class RejectStage(Stage):
         self._captured_s: list[float] = []
         self._ready = self._ending = False
         self._next_watch_s = self._agreed_s = 0.0
+        self._jolts, self._jolted_s = JoltWatch(line.belt.speed_mm_s), -math.inf
 
     def interrupted(self) -> None:
         self._blind_mm = None
@@ -122,6 +127,8 @@ class RejectStage(Stage):
             pulse_id = next(self._pulse_ids)
             self._firing[pulse_id] = firing
             dispatcher.queue(pulse_id, outlet, opening)
+            if self._strains[shot.outlet].book(opening, mm_per_ms) and self._blind_mm is not None:
+                self._blind_mm = max(self._blind_mm, opening.to_mm + outlet.rest_ms * mm_per_ms)
         if shot.piece is not None:
             self._captured_s.append(travel.time_of(shot.seen_mm + self._last_camera_mm, now_s))
         return None
@@ -190,8 +197,15 @@ class RejectStage(Stage):
         belt, main = self.line.belt, self._main.status
         if not (belt.running_input and main.belt_running and speed_mm_s <= 0):
             self._agreed_s = now_s
+        if not (main.connected and self.context.travel.is_known(now_s)):
+            self._jolts.forget()
+        elif self._jolts.stopped_dead(now_s, speed_mm_s):
+            self._jolted_s = now_s
+        jolt = (
+            "it stopped faster than a belt can" if speed_mm_s <= 0 and now_s - self._jolted_s < JOLT_FAULT_S else None
+        )
         # A belt takes a moment to start after its contactor has closed.
-        self.set_fault(Fault.ENCODER_DEAD, "the belt-running input is on" if now_s - self._agreed_s > 1 else None)
+        self.set_fault(Fault.ENCODER_DEAD, "the belt-running input is on" if now_s - self._agreed_s > 1 else jolt)
         if speed_mm_s > 1.25 * belt.speed_mm_s:
             self.raise_fault(Fault.BELT_TOO_FAST, f"{speed_mm_s / 1000:.2f} m/s", for_s=0.5)
         self.gauges.update(
