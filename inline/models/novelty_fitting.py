@@ -97,7 +97,7 @@ def _clouds(groups: list[NDArray[Any]], rng: np.random.Generator) -> Iterator[tu
         yield share * drawn(commonest, count) + (1 - share) * drawn(group, count), 2, BLEND_ROOM
     if commonest.shape[1] > MOST_AXES:  # with few bands, the product under a sheen looks like anything pale
         sheen = rng.uniform(*SHEEN, (count, 1))
-        noise = np.sqrt(sheen * max(0, np.median(np.linalg.eigvalsh(_covariance(commonest)))))
+        noise = np.sqrt(sheen * abs(np.median(np.linalg.eigvalsh(_covariance(commonest)))))
         shiny = drawn(commonest, count) + sheen * commonest.mean() + rng.normal(0, noise, (count, commonest.shape[1]))
         yield shiny, 2, COMMONEST_ROOM
 

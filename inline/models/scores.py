@@ -108,9 +108,9 @@ def doubtful(scores: Floats, classes: int, margin: float, tiles: Floats) -> tupl
     for row in range(tiles.shape[1] if count else 0):
         store(packed, (len(packed) - 1, row), 0.0)
     for pixel in range(count):
-        tile, lane = np.uintp(places[pixel] // LANES), np.uintp(places[pixel] % LANES)
+        source, lane = np.uintp(places[pixel] // LANES), np.uintp(places[pixel] % LANES)
         for row in range(tiles.shape[1]):
-            packed[pixel // LANES, row, pixel % LANES] = tiles[tile, row, lane]
+            packed[pixel // LANES, row, pixel % LANES] = tiles[source, row, lane]
     return places[:count], packed
 
 

@@ -3,6 +3,8 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tokenize import TokenError
 from typing import Any, TypeVar
 
@@ -18,7 +20,8 @@ MOST_ARRAYS = 4096
 HEADER = "header.json"
 
 Content = TypeVar("Content")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError, MemoryError)
+_OF_THE_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, RuntimeError)
+_OF_ITS_CONTENT = (msgspec.DecodeError, ValueError, TokenError, SyntaxError, OverflowError, MemoryError, InputError)
 
 
 class _Header(msgspec.Struct):
@@ -51,34 +54,39 @@ def unpack(data: bytes, name: str, kind: str, version: int, content: type[Conten
     """`name` is what a refusal calls the data; `version` is the newest that this release knows."""
     if not data.startswith(b"PK"):
         raise InputError(f"{name} is not a {kind} file")
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            _check_size(archive, name)
-            header = msgspec.json.decode(archive.read(HEADER), type=_Header)
-            if header.kind != kind:
-                raise InputError(f"{name} is a {header.kind} file, not a {kind} file")
-            if header.version > version:
-                raise InputError(
-                    f"{name} has {kind} format {header.version}, newer than this release's {version}: upgrade inline"
-                )
-            unread = {entry.filename: entry for entry in archive.infolist()}
-            return msgspec.json.decode(
-                header.content, type=content, dec_hook=lambda _, entry: _array(archive.read(unread.pop(entry)))
-            )
-    except (*_DAMAGE, TokenError, SyntaxError, OverflowError, msgspec.DecodeError) as error:
-        raise InputError(f"{name} is damaged, or not a {kind} file: {error}") from error
-
-
-def _check_size(archive: zipfile.ZipFile, name: str) -> None:
-    entries = archive.infolist()
-    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
-        raise ValueError("unknown compression")
-    too_large = sum(entry.file_size for entry in entries) > MOST_BYTES or len(entries) > MOST_ARRAYS
-    if too_large or archive.getinfo(HEADER).file_size > MOST_HEADER_BYTES:
+    with _refusing_damage(name, kind):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        entries, header_bytes = archive.infolist(), archive.getinfo(HEADER).file_size
+        require({entry.compress_type for entry in entries} <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}, "compression")
+    unpacked_bytes = sum(entry.file_size for entry in entries)
+    if unpacked_bytes > MOST_BYTES or len(entries) > MOST_ARRAYS or header_bytes > MOST_HEADER_BYTES:
         raise InputError(
             f"{name} is too large: the limits are {MOST_BYTES >> 20} MiB unpacked, "
             f"{MOST_ARRAYS} arrays and a header of {MOST_HEADER_BYTES >> 20} MiB"
         )
+    unread = {entry.filename: entry for entry in entries}
+
+    def read(entry_name: str) -> bytes:
+        """Once only, and no more than the directory states, so that the limit holds."""
+        with archive.open(entry := unread.pop(entry_name)) as file:
+            return file.read(entry.file_size + 1)
+
+    with _refusing_damage(name, kind):
+        header = msgspec.json.decode(read(HEADER), type=_Header)
+    if header.kind != kind:
+        raise InputError(f"{name} is a {header.kind} file, not a {kind} file")
+    if header.version > version:
+        raise InputError(f"{name} has {kind} format {header.version}, newer than this release's {version}: upgrade")
+    with _refusing_damage(name, kind):
+        return msgspec.json.decode(header.content, type=content, dec_hook=lambda _, entry: _array(read(entry)))
+
+
+@contextmanager
+def _refusing_damage(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_OF_THE_ZIP, *_OF_ITS_CONTENT) as error:
+        raise InputError(f"{name} is damaged, or not a {kind} file: {error}") from error
 
 
 def _array(data: bytes) -> NDArray[Any]:

@@ -116,6 +116,6 @@ def _belt_test(belt: Belt | None) -> tuple[NDArray[np.int64], Floats]:
         return np.empty(0, np.int64), np.array([[0, 0, -1]], np.float32)
     weights = 1 / belt.spread[belt.probes]
     spectrum = belt.spectrum[belt.probes] * weights
-    probes = np.column_stack([weights, spectrum, spectrum / max(spectrum @ spectrum, 1e-12)])
+    probes = np.column_stack([weights, spectrum, spectrum / max(float(spectrum @ spectrum), 1e-12)])
     limits = [belt.darkest, belt.brightest, belt.threshold]
     return belt.probes.astype(np.int64), np.vstack([probes, limits]).astype(np.float32)

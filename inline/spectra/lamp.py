@@ -21,12 +21,12 @@ def level_from_belt(pixels: Floats, belt: Belt) -> float:
     the lamp's; shadows are spread thinly below it.
     """
     spread = belt.spread[belt.probes]
-    spectrum, pixels = belt.spectrum[belt.probes] / spread, pixels / spread[:, None]
+    spectrum, seen = belt.spectrum[belt.probes] / spread, pixels / spread[:, None]
     power, enough = spectrum @ spectrum, max(2, int(BARE_SHARE * pixels.shape[1]))
     if power < 2 * belt.threshold:
         return np.nan
-    brightness = spectrum @ pixels / power
-    off_colour = np.square(pixels - spectrum[:, None] * brightness).sum(axis=0)
+    brightness = spectrum @ seen / power
+    off_colour = np.square(seen - spectrum[:, None] * brightness).sum(axis=0)
     possible = off_colour <= belt.threshold * np.maximum(brightness, 1) ** 2
     if np.count_nonzero(possible) < enough:
         return np.nan
