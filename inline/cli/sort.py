@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from inline.cli.options import Background, BackgroundOption, CapturesArgument, DarkOption, JsonOption, WhiteOption
+from inline.cli.replay import compare_with_line, recording_of, replayed_pieces
 from inline.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ def sort(
     source = model or (_model_in(limits, camera) if limits else None)
     pieces: list[dict[str, Any]] = []
     for path in captures:
+        as_it_was = (dark, white, background, mm_per_pixel, mm_per_line) == (None, None, Background.BORDER, 1.0, None)
+        if recording := recording_of(path, as_it_was):
+            pieces += replayed_pieces(recording, recipe, model, camera)
+            continue
         scan = open_scan(path, dark, white, background)
         capture = scan.capture
         geometry = Geometry(capture.samples, mm_per_pixel, mm_per_line or mm_per_pixel)
@@ -73,6 +78,8 @@ def sort(
         ),
     )
     hint = "" if limits else " With no --recipe, only what is foreign or unreadable is ejected."
+    if any("on_the_line" in piece for piece in pieces):
+        hint = f"\n{compare_with_line(pieces)}"
     return console.print(f"{len(pieces)} pieces, of which {ejected} ejected.{hint}")
 
 

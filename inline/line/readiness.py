@@ -1,6 +1,5 @@
 """Follows the ready output, also while the stage that hears the controller is down."""
 
-import time
 from collections.abc import Iterator
 
 import msgspec
@@ -26,14 +25,14 @@ class ReadyWatch:
             if topic == "ready":
                 change = msgspec.json.decode(content, type=ReadyChanged)
                 if change.ready:
-                    self._surely_high = time.time(), change.along_mm
-                    yield time.time(), change
+                    self._surely_high = report.time, change.along_mm
+                    yield report.time, change
                 else:
                     yield from self.fall()
         if self._surely_high and "travel_mm" in report.gauges:
             along_mm = report.gauges["travel_mm"] - self._nearest_mm
             unsure_mm = 1000 * report.gauges["speed_m_per_s"] * self._unsure_s
-            self._surely_high = max(self._surely_high, (time.time() - self._unsure_s, along_mm - unsure_mm))
+            self._surely_high = max(self._surely_high, (report.time - self._unsure_s, along_mm - unsure_mm))
 
     def fall(self) -> Iterator[tuple[float, ReadyChanged]]:
         if self._surely_high:

@@ -46,6 +46,7 @@ class Report(_Tagged):
     faults: dict[str, str]  # details, by the fault's name
     events: list[tuple[str, bytes]]  # topic and JSON
     finished: bool
+    time: float  # UTC seconds since 1970, since the supervisor may read it late
 
 
 class Answer(_Tagged):

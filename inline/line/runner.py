@@ -146,7 +146,7 @@ class Runner:
         counts, gauges, events = self._stage.take_news()
         topics = [(str(event.__struct_config__.tag), msgspec.json.encode(event)) for event in events]
         faults = {fault.name: detail for fault, detail in self._stage.faults().items()}
-        self.tell(Report(counts, gauges, faults, topics, self._stage.finished))
+        self.tell(Report(counts, gauges, faults, topics, self._stage.finished, time.time()))
         if self._listeners and (self._labelled or topics):
             heard = Overheard(self._labelled, [content for topic, content in topics if topic == "verdict"])
             self._labelled = []

@@ -114,11 +114,11 @@ class Supervisor:
         self._next_save_s = time.monotonic() + REMEMBER_S
         return self._saved
 
-    def publish(self, topic: str, data: object) -> None:
+    def publish(self, topic: str, data: object, at: float | None = None) -> None:
         """To the subscribers, and to the records."""
         content = data if isinstance(data, bytes) else msgspec.json.encode(data)
-        self.telemetry.publish(topic, msgspec.Raw(content))
-        self.journal.add(topic, content)
+        self.telemetry.publish(topic, msgspec.Raw(content), at)
+        self.journal.add(topic, content, at)
 
     async def run(self) -> None:
         """Returns after SIGTERM or SIGINT, or when every camera has played to its end."""
@@ -239,7 +239,7 @@ class Supervisor:
             self.tally.note_lines(time.monotonic())
         for topic, content in report.events:
             if topic != "ready":
-                self.publish(topic, content)
+                self.publish(topic, content, report.time)
         if child.post.kind.name == "reject":
             self._announce_ready(self._ready.hear(report))
         if first and self.running and not self._stopping and child.post.kind.name == "camera":
@@ -247,7 +247,7 @@ class Supervisor:
 
     def _announce_ready(self, changes: Iterable[tuple[float, ReadyChanged]]) -> None:
         for at, change in changes:
-            self.telemetry.publish("ready", change)
+            self.telemetry.publish("ready", change, at)
             self.journal.add("ready", msgspec.json.encode({**msgspec.structs.asdict(change), "state": self.state}), at)
 
     @property

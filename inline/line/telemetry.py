@@ -42,9 +42,9 @@ class Publisher:
         self._sequences: Counter[str] = Counter()
         self._encode = msgspec.json.Encoder().encode
 
-    def publish(self, topic: str, data: object) -> None:
+    def publish(self, topic: str, data: object, at: float | None = None) -> None:
         self._sequences[topic] += 1
-        message = Message(VERSION, self._run, self._sequences[topic], time.time(), data)
+        message = Message(VERSION, self._run, self._sequences[topic], at or time.time(), data)
         self._socket.send_multipart([topic.encode(), self._encode(message)])
 
 

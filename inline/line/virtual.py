@@ -27,21 +27,25 @@ class VirtualLine:
         file: LineFile,
         bundles: Sequence[Bundle],
         clock: Callable[[], float],
-        cameras: Sequence[Camera],
-        banks: Mapping[str, ValveBank],
+        cameras: Sequence[Camera] = (),
+        banks: Mapping[str, ValveBank] | None = None,
     ):
+        """With no cameras it plays its recording, and with no banks it ends at the verdicts."""
         sizes = memory_sizes(file.line)
         memory = cache(lambda name: mmap.mmap(-1, sizes[name]))
         self.stages: dict[str, Stage] = {}
         self._receivers: dict[str, list[str]] = {}
         for post in posts_of(file.line):
-            devices: dict[str, list[object]] = {"camera": [cameras[post.camera]], "reject": [banks]}
+            if post.kind.name == "reject" and not banks:
+                continue
+            devices: dict[str, Sequence[object]] = {"camera": cameras[post.camera :][:1], "reject": [banks]}
             stage = self.stages[post.name] = resolve_name(post.kind.maker)(
                 context_for(file, post, memory, clock), *devices.get(post.kind.name, [])
             )
             stage.start_with(bundles, [Commit.of(bundle) for bundle in bundles])
             self._receivers[post.name] = [receiver.name for receiver in receivers_of(file.line, post)]
         self._inboxes: dict[str, deque[Message]] = {name: deque() for name in self.stages}
+        self._inboxes.setdefault("reject", deque(maxlen=0))
         self._clock = clock
         self.tally = Tally()
 

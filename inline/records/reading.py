@@ -70,9 +70,18 @@ class Records:
         rows = self._database.execute("SELECT verdict FROM verdicts ORDER BY id DESC LIMIT ?", [most])
         return [decode(verdict) for (verdict,) in rows][::-1]
 
-    def pictures(self, kind: PictureKind, span: Span = EVERYTHING, most: int = 24) -> list[Row]:
-        """Newest first, without their images. `classes` names each code in the image of labels."""
+    def pictures(self, kind: PictureKind, span: Span = EVERYTHING, most: int = 24, spread: bool = False) -> list[Row]:
+        """Newest first, without their images: the latest, or with `spread`, some from all over the span.
+
+        `classes` names each code in the image of labels.
+        """
         where, values = _within(span)
+        if spread:
+            found = [
+                row["id"] for row in self._rows(f"SELECT id FROM pictures WHERE kind = ? AND {where}", kind, *values)
+            ]
+            values = [*sorted(found)[:: max(1, math.ceil(len(found) / most))]]
+            where = f"id IN ({', '.join('?' * len(values))})"
         columns = "id, time, lot, kind, camera, mm_per_pixel, classes, verdict"
         query = f"SELECT {columns} FROM pictures WHERE kind = ? AND {where} ORDER BY id DESC LIMIT ?"
         rows = self._rows(query, kind, *values, most)
