@@ -14,7 +14,7 @@ MOST_LISTED_WAVELENGTHS = 12
 
 
 def info(
-    path: Annotated[Path, Argument(metavar="FILE", help="A capture, a label image or a model.")],
+    path: Annotated[Path, Argument(metavar="FILE", help="A capture or a model.")],
     as_json: JsonOption = False,
 ) -> None:
     """Describe a capture or a model."""

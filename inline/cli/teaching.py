@@ -164,10 +164,8 @@ def compare(
     inputs = [*captures, *labels, *(dark or ()), *(white or ()), *(rgb or ())]
     check_output(report, inputs)
     examples = _examples(captures, labels, dark, white, background)
-    colour_scans, methods = (
-        _scans(rgb or (), None, None, Background.NONE),
-        [cast("Method", method.value) for method in preprocess or ()],
-    )
+    colour_scans = _scans(rgb or (), None, None, Background.NONE)
+    methods: list[Method] = [method.value for method in preprocess or ()]
     with _shown_progress() as listener:
         done = comparing.compare(examples, options, shared.listed_labels(classifier), methods, colour_scans, listener)
     sections = describe_comparison(done)

@@ -29,7 +29,8 @@ Series = tuple[Material, TrainingOptions, list[Method]]
 RGB = "rgb"
 LEAST_BANDS = {"snv": 3, "snv-mod": 3, "d1": 8, "d2": 8}
 MOST_LABELLED = 20_000
-TIE = 0.002  # of merit: of results this close, the faster is better
+TIE = 0.002  # of merit: of results this close, one that is clearly faster is better
+CLEARLY_FASTER = 1.5
 MOST_ACCELERATED = 3
 MOST_THREADS = 8
 
@@ -153,7 +154,8 @@ def _recommend(
     for result, taught in ranked:
         close = [pair for pair in ranked if pair[0].merit >= result.merit - TIE and pair[0].lines_per_s >= wanted]
         if close:
-            result, taught = max(close, key=lambda pair: pair[0].lines_per_s)
+            fastest = max(pair[0].lines_per_s for pair in close)
+            result, taught = next(pair for pair in close if pair[0].lines_per_s * CLEARLY_FASTER >= fastest)
             return Recommendation(result, None, True), taught
         if accelerated < MOST_ACCELERATED:
             part = progress.part("", accelerated / MOST_ACCELERATED, (accelerated + 1) / MOST_ACCELERATED)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from inline.models.forms import Table
 from inline.models.model import Model
 from inline.training.scores import Acceleration, Scores, Speed, Trade, Validation
 
@@ -42,6 +43,7 @@ def _overview(model: Model, scores: Scores | None, speed: Speed | None) -> Secti
     nm = model.wavelengths_nm
     sentences = [
         f"Classifier: {scores.classifier} ({parameters_text(scores.parameters)})" if scores else "",
+        "It runs as a look-up table of colours." if isinstance(model.form, Table) else "",
         f"Preprocessing: {model.preprocessing}",
         f"Bands: {model.bands}" + (f", from {nm[0]:g} to {nm[-1]:g} nm" if nm else ", of no stated wavelength"),
         "Classes: " + ", ".join(map(_numbered, model.class_names, model.class_numbers)),
