@@ -7,12 +7,15 @@ made them, and nobody has to time the sheet.
 from msgspec import Struct
 
 from inline.errors import InputError
+from inline.files.settings import did_you_mean
 from inline.grading.geometry import Outlet
+from inline.settings.line import Line
 
 DOT_EVERY_MM, DASH_EVERY_MM = 90.0, 108.0  # so the sheet always holds a whole one; they meet every 540 mm
 DASH_MM, LONGEST_DOT_MM = 25.0, 20.0  # a dash is that much longer than a dot
 APART_MM, MOST_APART_MM = 60.0, 130.0
 SLOWEST_MM_S = 150.0
+REACH_MM = 250.0  # from where the line file expects the air; the trains repeat beyond that
 
 
 class Train(Struct):
@@ -20,6 +23,13 @@ class Train(Struct):
     on_ms: float
     every_ms: float
     middles_mm: list[float] = []  # the travel halfway through each electric pulse
+
+
+def outlet_named(line: Line, name: str | None) -> str:
+    """Without a name, the first."""
+    if name and name not in line.outlets:
+        raise InputError(f"the line has no outlet {name!r}{did_you_mean(name, line.outlets)}")
+    return name or next(iter(line.outlets))
 
 
 def plan_trains(name: str, outlet: Outlet, speed_mm_s: float, longest_pulse_ms: float) -> tuple[Train, Train]:

@@ -4,23 +4,36 @@ import asyncio
 import math
 import time
 
-from inline.alignment.trains import Train, plan_trains
+from inline.alignment.trains import REACH_MM, Train, outlet_named, plan_trains
 from inline.errors import InputError
+from inline.line.control import MarkSheet
 from inline.line.memory import TRAVEL
 from inline.line.supervisor import Supervisor
 from inline.stages.messages import Fire
 from inline.stages.ring import attach
-from inline.stages.travel import travel_of
+from inline.stages.travel import Travel, travel_of
 
 READINGS_S = 0.05  # for the encoder's readings to arrive
-OUTCOMES_S = 0.6
+OUTCOMES_S = 0.3
+START_S = 0.5  # for the recording, which begins after the shots
+SPEED_S = 0.1
 
 
-async def mark_sheet(supervisor: Supervisor, name: str, seconds: float) -> tuple[Train, Train]:
+async def _speed_mm_s(travel: Travel) -> float:
+    from_s = time.monotonic() - READINGS_S
+    await asyncio.sleep(SPEED_S)
+    return (travel.at(from_s + SPEED_S) - travel.at(from_s)) / SPEED_S
+
+
+async def mark_sheet(supervisor: Supervisor, request: MarkSheet) -> tuple[Train, Train]:
+    """Goes on until a sheet that passes the cameras within the request's time has also passed the nozzles."""
     line, counts = supervisor.file.line, supervisor.tally.counts
+    name = outlet_named(line, request.outlet)
     outlet, travel = line.outlets[name], travel_of(line.belt, attach(supervisor.crew.memory[TRAVEL]))
     controller, unfired = outlet.controller or line.main_controller, counts["test_shots/unfired"]
-    trains = plan_trains(name, outlet, travel.speed_mm_s(), line.controllers[controller].longest_pulse_ms)
+    speed_mm_s = await _speed_mm_s(travel)
+    trains = plan_trains(name, outlet, speed_mm_s, line.controllers[controller].longest_pulse_ms)
+    seconds = request.seconds + START_S + (outlet.distance_mm - line.mounts[0].offset_mm + REACH_MM) / speed_mm_s
 
     middles: list[tuple[float, list[float]]] = []
     for train in trains:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from inline.errors import InputError
 from inline.files.captures import capture_of
 from inline.line.memory import ring_in
+from inline.line.state import State
 from inline.line.supervisor import Supervisor
 from inline.settings.line import LineFile, ReferenceKind
 from inline.settings.loading import naming
@@ -30,7 +31,7 @@ from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References, mean_line
 from inline.stages.messages import Expect, Shutter
 from inline.stages.ring import attach
-from inline.stages.watch import MOST_LAMP
+from inline.stages.watch import is_bad_light
 from inline.vectors import Floats
 
 LINES, LEAST_FRAMES = 128, 4
@@ -80,7 +81,8 @@ async def _showing(supervisor: Supervisor, camera: str, kind: ReferenceKind) -> 
         stage.tell(Shutter(closed=False))
         for child in crew.children:
             child.tell(Expect(None))
-        await asyncio.sleep(SETTLE_S)
+        if supervisor.machine.wanted == State.SORTING:
+            await asyncio.sleep(SETTLE_S)
 
 
 def grab_frames(supervisor: Supervisor, camera: str) -> NDArray[Any]:
@@ -157,7 +159,7 @@ def _require_clean(supervisor: Supervisor, camera: str) -> None:
     calibrator = Calibrator(References.from_bytes(stored.references), Belt.from_bytes(stored.belt), mount.white_strip)
     raw = np.concatenate(grab_frames(supervisor, camera))
     level = _lamp_level(raw, calibrator, mount.white_strip)
-    if level < mount.least_lamp or level > MOST_LAMP:
+    if is_bad_light(level, mount, calibrator):
         raise InputError(f"the light is at {level:.0%} of the references'. Check the lamp and the window.")
     if streaks := checks.streaks_in(checks.product_in(raw, calibrator, level if mount.white_strip else 1.0)):
         places = (

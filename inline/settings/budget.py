@@ -20,7 +20,7 @@ class Budget:
     speed_mm_s: float
     travel_ms: float  # from the last camera
     frame_ms: float  # a line waits for the rest of its frame
-    valve_ms: float  # response, margin and half the least on-time
+    valve_ms: float  # response, margin, half the least on-time, and how long a ready coil outlives the host
 
     @classmethod
     def of(cls, line: Line) -> Self:
@@ -29,6 +29,8 @@ class Budget:
             ((1000 / mount.device.frames_per_s, mount.offset_mm) for mount in line.mounts),
             key=lambda camera: camera[0] + 1000 * camera[1] / speed_mm_s,
         )
+        main = line.controllers[line.main_controller]
+        coil_ms = main.ready_margin_ms if main.driver == "modbus" else 0.0
         budgets = [
             cls(
                 name,
@@ -36,7 +38,7 @@ class Budget:
                 speed_mm_s,
                 1000 * (outlet.distance_mm - offset_mm) / speed_mm_s,
                 frame_ms,
-                outlet.response_ms + 1000 * outlet.margin_mm / speed_mm_s + outlet.least_on_ms / 2,
+                outlet.response_ms + 1000 * outlet.margin_mm / speed_mm_s + outlet.least_on_ms / 2 + coil_ms,
             )
             for name, outlet in line.outlets.items()
         ]

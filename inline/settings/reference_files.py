@@ -1,5 +1,6 @@
 """A line's stored references: ENVI files with their exposure and the time at which they were taken."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from inline.errors import InputError
 from inline.files.captures import Capture, capture_writer, open_capture
-from inline.settings.line import CameraMount, LineFile, ReferenceKind
+from inline.settings.line import LineFile, ReferenceKind
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References, mean_line, require_same_exposure
@@ -25,7 +26,7 @@ def write_reference(
     """Dark and white are counts. The belt is reflectance, so that it stays right when they are taken again."""
     form, path = file.line.cameras[camera].format, file.reference_path(camera, kind)
     fields: dict[str, Any] = {TAKEN: datetime.now(UTC).isoformat(timespec="seconds")}
-    fields[FLIPPED] = _flips_of(file.line.cameras[camera])
+    fields[FLIPPED] = flips_of(dict(file.line.cameras[camera].device))
     if kind != "belt":
         fields |= {"full scale": form.full_scale} | ({"tint": exposure_us / 1000} if exposure_us else {})
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,14 +51,15 @@ def open_reference(file: LineFile, camera: str, kind: ReferenceKind, exposure_us
     theirs, ours = capture.wavelengths_nm, form.wavelengths_nm
     if theirs is not None and ours and not np.allclose(theirs, ours, rtol=0, atol=1):
         raise InputError(f"the {kind} reference {path} was taken at other wavelengths than the camera now gives")
-    if capture.fields.get(FLIPPED, _flips_of(mount)) != _flips_of(mount):
+    flips = flips_of(dict(mount.device))
+    if capture.fields.get(FLIPPED, flips) != flips:
         raise InputError(f"the {kind} reference {path} was taken before the picture was flipped; take it again")
     require_same_exposure(f"the {kind} reference {path}", capture.exposure_us, exposure_us or mount.device.exposure_us)
     return capture
 
 
-def _flips_of(mount: CameraMount) -> str:
-    return " ".join(flip for flip in FLIPS if getattr(mount.device, flip, False)) or "no"
+def flips_of(device: Mapping[str, Any]) -> str:
+    return " ".join(flip for flip in FLIPS if device.get(flip)) or "no"
 
 
 def references_of(file: LineFile, camera: str, dark: Capture, white: Capture) -> References:

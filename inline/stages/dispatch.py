@@ -23,7 +23,7 @@ class Dispatcher:
     ):
         """`encoder` is given to the dispatcher whose controller reads it."""
         self.bank, self._travel, self._encoder = bank, travel, encoder
-        self._ahead_s = GUESSED_AHEAD_S if isinstance(travel, EncoderTravel) and not encoder else AHEAD_S
+        self._guesses = isinstance(travel, EncoderTravel) and not encoder
         self._response_s = max(outlet.response_ms for outlet in line.outlets.values()) / 1000
         self._margin_mm = max(outlet.margin_mm for outlet in line.outlets.values())
         # What was seen before the encoder went out of hearing must count as past every nozzle.
@@ -44,6 +44,8 @@ class Dispatcher:
         """Returns the pulses that will now never be sent."""
         dropped = [pulse.id for pulse in self._tests] if arming != Arming.TEST else []
         self._tests = self._tests[len(dropped) :]
+        if arming == Arming.DRAIN and not self._guesses:
+            self.bank.submit(self._take_held(math.inf, 0.0))  # their stamps do not depend on the time
         if arming != Arming.LIVE:
             dropped += [pulse_id for _, pulse_id, *_ in self._held]
             self._held.clear()
@@ -55,14 +57,9 @@ class Dispatcher:
     def service(self, now_s: float, ready: bool, inspected_mm: float) -> list[tuple[int, Outcome]]:
         """`inspected_mm` is the travel at which belt with no verdict yet reaches the nearest nozzles."""
         travel_mm, speed_mm_s = self._travel.at(now_s), self._travel.speed_mm_s()
+        ahead_s = (GUESSED_AHEAD_S if self._guesses else AHEAD_S) + self._response_s
         # Pulses that go by count must be there before a standing belt starts.
-        due_mm = travel_mm + max(speed_mm_s, 0) * (self._ahead_s + self._response_s) + STANDING_MM * bool(self._encoder)
-        pulses = []
-        while self._held and self._held[0][0] <= due_mm:
-            start_mm, pulse_id, outlet, opening = heapq.heappop(self._held)
-            end_mm, response_s = opening.to_mm + outlet.distance_mm, outlet.response_ms / 1000
-            edges = self._position(start_mm, response_s, now_s), self._position(end_mm, response_s, now_s)
-            pulses.append(Pulse(pulse_id, opening.first_valve, opening.valve_count, *edges))
+        pulses = self._take_held(travel_mm + max(speed_mm_s, 0) * ahead_s + STANDING_MM * bool(self._encoder), now_s)
         while self._tests and self._tests[0].start <= now_s + AHEAD_S:
             pulses.append(self._tests.pop(0))
         if pulses:
@@ -72,12 +69,21 @@ class Dispatcher:
         until = self._position(inspected_mm - self._margin_mm, self._response_s, now_s) if known else 0.0
         self.bank.set_ready(ready and known, until)
         outcomes = self.bank.service(now_s)
-        if self._encoder and (readings := self.bank.take_readings()):
+        if self._encoder and (readings := self.bank.take_readings()) and self.bank.status.connected:
             if self._connection != (connection := self.bank.counters.connections + self.bank.counters.resets):
                 self._connection = connection
-                self._encoder.resume(readings[0][1], self._skip_mm)
+                self._encoder.resume(*readings[0], self._skip_mm)
             self._encoder.write(readings)
         return outcomes
+
+    def _take_held(self, until_mm: float, now_s: float) -> list[Pulse]:
+        pulses = []
+        while self._held and self._held[0][0] <= until_mm:
+            start_mm, pulse_id, outlet, opening = heapq.heappop(self._held)
+            end_mm, response_s = opening.to_mm + outlet.distance_mm, outlet.response_ms / 1000
+            edges = self._position(start_mm, response_s, now_s), self._position(end_mm, response_s, now_s)
+            pulses.append(Pulse(pulse_id, opening.first_valve, opening.valve_count, *edges))
+        return pulses
 
     def _position(self, travel_mm: float, response_s: float, now_s: float) -> float:
         if self._encoder:

@@ -19,21 +19,24 @@ class Placer:
         self._pitch_mm, self._rows, self._area = geometry.mm_per_line, mount.format.rows, mount.format.area
         self._most_step_mm = MOST_STEP * self._pitch_mm + ENCODER_SLACK_MM * isinstance(travel, EncoderTravel)
         self._next_id: int | None = None
-        self._restarts = 0
+        self._restarts, self._resumed_s = 0, travel.resumed_s
         self._missed, self._loss = 0, Loss.DROPPED  # lines that the next gap accounts for
         self.complete_mm = -math.inf
 
     def place(self, frames: Frames) -> Iterator[Strip]:
         if frames.restarts != self._restarts:
             self._restarts, self._next_id, self._loss = frames.restarts, None, Loss.INTERRUPTED
-        if not self._travel.is_known(frames.times_s[0]):
+        if self._travel.resumed_s != self._resumed_s:
+            self._resumed_s, self._next_id, self._loss = self._travel.resumed_s, None, Loss.NO_POSITION
+        carries_on = self._spans_a_long_stop(frames)
+        if not (carries_on or self._travel.is_known(frames.times_s[0])):
             self._next_id, self._missed, self._loss = frames.ids[-1] + 1, 0, Loss.NO_POSITION
             if self.complete_mm > -math.inf:
                 yield Strip(self._camera, len(frames.ids) * self._rows, [self.complete_mm] * 2, loss=self._loss)
             return
 
         ends_mm = self._ends_mm(frames.times_s)
-        if self._spans_a_long_stop(frames):
+        if carries_on:
             ends_mm[: self._rows] = [
                 round(self.complete_mm + (row + 1) * self._pitch_mm, 3) for row in range(self._rows)
             ]

@@ -12,21 +12,22 @@ import numpy as np
 from inline.settings.line import BeltDrive
 
 READINGS = 1024  # four seconds of them
-RECORD_BYTES = 8 * (2 + 4 * READINGS)
+_START_S, _WRITTEN, _RESUMED_AT, _RESUMED_S, _HEADER = range(5)
+RECORD_BYTES = 8 * (_HEADER + 4 * READINGS)
 SPEED_READINGS = 5
 LONGEST_GUESS_S = 0.04
 STALE_S = 0.25
 
 
 class Travel(ABC):
-    """Reads the shared record: the moment of travel 0, the number of encoder readings, and the latest of them."""
+    """Reads the shared record: the moment of travel 0, or the encoder's latest readings and when they last resumed."""
 
     def __init__(self, belt: BeltDrive, memory: mmap.mmap):
         self._belt = belt
         record = np.frombuffer(memory, np.float64)
-        self._header = record[:2]
+        self._header = record[:_HEADER]
         # Each reading is stored twice, so that any latest ones lie side by side.
-        self._times_s, self._travel_mm = record[2:].reshape(2, 2 * READINGS)
+        self._times_s, self._travel_mm = record[_HEADER:].reshape(2, 2 * READINGS)
 
     @abstractmethod
     def at_each(self, times_s: list[float]) -> list[float]: ...
@@ -36,6 +37,11 @@ class Travel(ABC):
 
     @abstractmethod
     def is_known(self, time_s: float) -> bool: ...
+
+    @property
+    def resumed_s(self) -> float:
+        """Travel before this time cannot be compared with travel after it."""
+        return float(self._header[_RESUMED_S])
 
     def remembers(self, time_s: float) -> bool:
         return True
@@ -51,7 +57,7 @@ class Travel(ABC):
 class SteadyTravel(Travel):
     def __init__(self, belt: BeltDrive, memory: mmap.mmap):
         super().__init__(belt, memory)
-        self._start_s, self._speed_mm_s = float(self._header[0]), belt.speed_mm_s
+        self._start_s, self._speed_mm_s = float(self._header[_START_S]), belt.speed_mm_s
 
     def at(self, time_s: float) -> float:
         return (time_s - self._start_s) * self._speed_mm_s
@@ -74,9 +80,9 @@ class EncoderTravel(Travel):
         self._count_0_mm = 0.0
 
     def _latest(self, most: int) -> slice:
-        count = int(self._header[1])
+        count = int(self._header[_WRITTEN])
         stop = (count - 1) % READINGS + READINGS + 1
-        return slice(stop - max(1, min(most, count)), stop)
+        return slice(stop - max(1, min(most, count - int(self._header[_RESUMED_AT]))), stop)
 
     def at_each(self, times_s: list[float]) -> list[float]:
         latest = self._latest(READINGS // 2)
@@ -97,7 +103,9 @@ class EncoderTravel(Travel):
         return float(self._travel_mm[last] - self._travel_mm[first]) / seconds if 0 < seconds < STALE_S else 0.0
 
     def is_known(self, time_s: float) -> bool:
-        return bool(self._header[1] and time_s - self._times_s[self._latest(1).start] < STALE_S)
+        return bool(
+            self._header[_WRITTEN] and self.resumed_s <= time_s < self._times_s[self._latest(1).start] + STALE_S
+        )
 
     def remembers(self, time_s: float) -> bool:
         return bool(time_s >= self._times_s[self._latest(READINGS // 2).start])
@@ -105,21 +113,22 @@ class EncoderTravel(Travel):
     def count_of(self, travel_mm: float) -> float:
         return (travel_mm - self._count_0_mm) * self._counts_per_mm
 
-    def resume(self, count: int, skip_mm: float) -> None:
+    def resume(self, time_s: float, count: int, skip_mm: float) -> None:
         """After the encoder was out of hearing, its count means nothing: go on from `skip_mm` past the last travel."""
-        last_mm = float(self._travel_mm[self._latest(1).start]) + skip_mm if self._header[1] else 0.0
+        last_mm = float(self._travel_mm[self._latest(1).start]) + skip_mm if self._header[_WRITTEN] else 0.0
         self._count_0_mm = last_mm - count / self._counts_per_mm
+        self._header[_RESUMED_S], self._header[_RESUMED_AT] = time_s, self._header[_WRITTEN]
 
     def write(self, readings: list[tuple[float, int]]) -> None:
         for time_s, count in readings:
-            slot = int(self._header[1]) % READINGS
+            slot = int(self._header[_WRITTEN]) % READINGS
             self._times_s[slot] = self._times_s[slot + READINGS] = time_s
             self._travel_mm[slot] = self._travel_mm[slot + READINGS] = self._count_0_mm + count / self._counts_per_mm
-            self._header[1] += 1
+            self._header[_WRITTEN] += 1
 
 
 def start_record(memory: mmap.mmap, start_s: float) -> None:
-    np.frombuffer(memory, np.float64)[0] = start_s
+    np.frombuffer(memory, np.float64)[_START_S] = start_s
 
 
 def travel_of(belt: BeltDrive, memory: mmap.mmap) -> Travel:

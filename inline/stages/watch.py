@@ -20,6 +20,13 @@ MOVED_REFLECTANCE, MOVED_SHARE = 0.1, 0.01
 STANDING_LOOKS, MOVING_LOOKS, STILL_LOOKS = 12, 3, 50
 
 
+def is_bad_light(level: float, mount: CameraMount, calibrator: Calibrator) -> bool:
+    """Rollers or slats vary more than a lamp may, so there only a gross change counts."""
+    belt = calibrator.belt
+    texture = belt.brightest if belt and belt.brightest > MOST_LAMP and not mount.white_strip else 1.0
+    return level < mount.least_lamp / texture or level > MOST_LAMP * texture
+
+
 class PictureWatch:
     def __init__(self, mount: CameraMount):
         self._mount, rows = mount, mount.format.rows
@@ -54,8 +61,7 @@ class PictureWatch:
         elif self._levels:
             self._levels.popleft()
         self.level = median(self._levels) if len(self._levels) == LOOKS else math.nan
-        bad_light = self.level < self._mount.least_lamp or self.level > MOST_LAMP
-        if strip and self._levels and self._mount.least_lamp <= (lamp := median(self._levels)) <= MOST_LAMP:
+        if strip and self._levels and not is_bad_light(lamp := median(self._levels), self._mount, calibrator):
             self.lamp = lamp
 
         some = raw_line[:: max(1, len(raw_line) // 8)]
@@ -64,7 +70,7 @@ class PictureWatch:
         moving = self._is_moving(raw_line, row, calibrator, standing)
 
         self.trouble = None
-        if bad_light and self._live:
+        if is_bad_light(self.level, self._mount, calibrator) and self._live:
             self.trouble = Fault.LAMP, Loss.LAMP, f"the light is at {self.level:.0%} of the references'"
         elif self._repeats >= LOOKS and self._live:
             self.trouble = Fault.PICTURE_FROZEN, Loss.FROZEN, "not even its noise changes"

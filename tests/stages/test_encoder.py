@@ -83,8 +83,10 @@ def test_a_dead_encoder_is_a_fault_that_clears_when_the_belt_stops(tmp_path, cam
     drive(run, 1.0, 1.2)
     assert is_ready(run)
     run.world.state["encoder_stuck"] = True
-    drive(run, 1.0, 1.2 if "input" in cause else 0.7)
-    assert cause in faults(run)[Fault.ENCODER_DEAD]
+    drive(run, 1.0, 0.1)
+    assert not is_ready(run)
+    drive(run, 1.0, 1.2)
+    assert any(cause in stage.faults().get(Fault.ENCODER_DEAD, "") for stage in run.line.stages.values())
 
     drive(run, 0.0, 3)
     assert not faults(run)
