@@ -95,6 +95,9 @@ class Ledger:
         ] += 1
         counts[f"area_mm2/{verdict.verdict}"] += round(piece.area_mm2)
         counts[f"outlet/{verdict.outlet}"] += 1
+        defects = [name for spots in piece.spots if spots.total_mm2 for name in spots.classes]
+        if defects and verdict.verdict == "eject":
+            counts[f"class/{max(defects, key=lambda name: piece.classes_mm2.get(name, 0))}"] += 1
         counts[f"recipe/{made_by.recipe}"] += 1
         counts.update(f"model/{digest}" for digest in made_by.models.values())
         counts.update(f"references/{digest}" for digest in made_by.references.values())
