@@ -174,7 +174,7 @@ class GradeStage(Stage):
         self._aftermath.add(judged)
         if verdict.verdict == "pass":
             self._count_outgoing(judged, 1)
-        if self._share.add(verdict.grade == REJECT, piece.across_mm):
+        if not piece.in_gap and self._share.add(verdict.grade == REJECT, piece.across_mm):
             self.set_fault(Fault.EJECTED_SHARE, self._share.complaint(graded.inspection.recipe.ejected_share))
             self.gauges["tolerances"] = grader.lot.standing()
         outcome = verdict.verdict, verdict.grade, verdict.outlet, verdict.limit, verdict.reason
