@@ -5,11 +5,13 @@ import sys
 import typer
 
 from drivers.errors import DeviceError
+from inline.cli.align import align
 from inline.cli.cameras import cameras
 from inline.cli.check import check
 from inline.cli.ctl import ctl
 from inline.cli.demo import demo, init
 from inline.cli.info import info
+from inline.cli.report import report
 from inline.cli.run import run
 from inline.cli.segment import segment
 from inline.cli.sort import sort
@@ -28,12 +30,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = (demo, init, check, run, status, watch, web, cameras, info, segment, calibrate, classify, sort)
+COMMANDS = (demo, init, check, run, status, watch, report, web, cameras, info, segment, calibrate, classify, sort)
 for command in COMMANDS:
     app.command()(command)
 app.command(cls=ListingCommand)(train)
 app.command(cls=ListingCommand)(compare)
 app.add_typer(ctl, name="ctl")
+app.add_typer(align, name="align")
 
 
 def main() -> None:
