@@ -20,7 +20,12 @@ def status(line: LineArgument, key: KeyOption = None, as_json: JsonOption = Fals
         return print_json(now)
     console.print("\n".join([*describe(now), *_describe_setting_up(now)]), end="\n\n")
     rows = (
-        [one["name"], one["pid"] or "", "up" if one["up"] else "down", one["restarts"]]
+        [
+            one["name"],
+            one["pid"] or "",
+            "up" if one["up"] else "down" if one["restarts"] or not one["pid"] else "starting",
+            one["restarts"],
+        ]
         for one in now["stages"] + now["readers"]
     )
     return print_table(["process", "pid", "", "restarts"], rows)

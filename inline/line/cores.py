@@ -1,6 +1,5 @@
 """Which process runs on which cores."""
 
-import os
 import socket
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
@@ -13,9 +12,14 @@ SPARE_CORES = 2  # for the supervisor, the readers and the rest of the computer
 
 
 class Pinning(NamedTuple):
-    cores: dict[str, list[int]]  # by process; the others keep off these
+    cores: dict[str, list[int]]  # by stage
     told: str
+    allowed: Collection[int] = ()
     refused: bool = False  # the line file asks for what is not allowed
+
+    def cores_of(self, process: str) -> list[int]:
+        """The supervisor and the readers keep off the stages' cores. With none, a process is not pinned."""
+        return self.cores.get(process) or sorted(set(self.allowed).difference(*self.cores.values()))
 
 
 def pin(line: Line, posts: Sequence[Post], allowed: Collection[int], resources: ExitStack) -> Pinning:
@@ -39,16 +43,10 @@ def pin(line: Line, posts: Sequence[Post], allowed: Collection[int], resources: 
             resources.push(claims.pop_all())
     listed = ", ".join(map(str, cores))
     if len(cores) < needed:
-        return Pinning(dict.fromkeys(needs, cores), f"the stages share cores {listed}")
+        return Pinning(dict.fromkeys(needs, cores), f"the stages share cores {listed}", allowed)
     each = iter(cores)
     own = {name: [next(each) for _ in range(count)] for name, count in needs.items()}
-    return Pinning(own, f"each stage has its own, among {listed}")
-
-
-def keep_off(pinning: Pinning) -> None:
-    """For the supervisor, whose readers inherit it."""
-    if rest := os.sched_getaffinity(0).difference(*pinning.cores.values()):
-        os.sched_setaffinity(0, rest)
+    return Pinning(own, f"each stage has its own, among {listed}", allowed)
 
 
 def _claim(core: int, resources: ExitStack) -> bool:

@@ -12,7 +12,7 @@ import zmq
 import zmq.asyncio
 
 from inline.line.child import Child
-from inline.line.cores import keep_off, pin
+from inline.line.cores import pin
 from inline.line.memory import TRAVEL, memory_sizes, preview_layouts
 from inline.line.reports import Assignment, FromStage, Hello, Leave, Report, ToStage
 from inline.line.sockets import bind_inner
@@ -71,12 +71,6 @@ class Crew:
     def all_up(self) -> bool:
         return all(child.report for child in self.vital)
 
-    def be_running(self, real_time: bool) -> None:
-        """For when the stages have started, each on whatever core was free."""
-        keep_off(self.pinning)
-        for child in self.vital:
-            child.real_time = real_time
-
     def _send(self, identity: bytes, message: ToStage) -> None:
         self._direct.send_multipart([identity, msgspec.msgpack.encode(message)], zmq.NOBLOCK)
 
@@ -92,8 +86,9 @@ class Crew:
             if isinstance(message, Hello):
                 child.assigned = True
                 line = str(self._file.path), self._file.text
-                settings = self._bundles, list(self._commits.values()), self.pinning.cores.get(child.post.name, [])
-                self._send(identity, Assignment(child.post, *line, child.restarts, self.memory, *settings))
+                commits, cores = list(self._commits.values()), self.pinning.cores_of(child.post.name)
+                job = Assignment(child.post, *line, child.restarts, self.memory, self._bundles, commits, cores)
+                self._send(identity, job)
                 continue
             first = child.report is None
             child.hear(message, now_s)

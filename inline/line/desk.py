@@ -40,7 +40,7 @@ def _referencing() -> Any:
 
 def _user_of(frame: zmq.Frame) -> str:
     """As the kernel says: the address of a local peer ends in its user, group and process."""
-    user = int(str(frame.get("Peer-Address")).split(":")[-3])  # type: ignore[call-overload]
+    user = int(str(frame.get("Peer-Address")).split(":")[-3])
     try:
         return pwd.getpwuid(user).pw_name
     except KeyError:

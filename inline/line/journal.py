@@ -29,7 +29,7 @@ class Journal:
 
     @property
     def trouble(self) -> str | None:
-        if slow := self._refusal or (time.monotonic() - self._sent_s > SLOW_S and "the disk is slow"):
+        if slow := self._refusal or (time.monotonic() - self._sent_s > SLOW_S and "the disk or the computer is slow"):
             return f"{slow}; the records wait in memory" + ", but not all" * (self._held_bytes > DETAIL_BYTES)
         return None
 

@@ -28,7 +28,7 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)
     allowed, policy = True, os.SCHED_FIFO | (0 if hand_down else os.SCHED_RESET_ON_FORK)
-    for thread in (int(path.name) for path in Path("/proc/self/task").iterdir()):
+    for thread in _threads():
         try:
             if cores:
                 os.sched_setaffinity(thread, cores)
@@ -47,14 +47,24 @@ def hurry(pid: int) -> None:
         os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
 
 
-def step_aside() -> None:
-    """Gives the calling thread ordinary priority, for work that can wait."""
-    # An ordinary user may not clear this flag.
-    os.sched_setscheduler(0, os.SCHED_OTHER | (os.sched_getscheduler(0) & os.SCHED_RESET_ON_FORK), os.sched_param(0))
+def step_aside(thread: int = 0) -> None:
+    """Gives a thread ordinary priority, for work that can wait."""
+    kept = os.sched_getscheduler(thread) & os.SCHED_RESET_ON_FORK  # an ordinary user may not clear it
+    os.sched_setscheduler(thread, os.SCHED_OTHER | kept, os.sched_param(0))
+
+
+def stand_back() -> None:
+    """For a reader that has started, in case the daemon itself was given real-time priority."""
+    for thread in _threads():
+        with suppress(ProcessLookupError):
+            step_aside(thread)
+
+
+def _threads() -> list[int]:
+    return [int(path.name) for path in Path("/proc/self/task").iterdir()]
 
 
 def make_way(pid: int) -> None:
-    """For a reader, from its very start."""
+    """For a reader, from its very start, so that the stages start first."""
     with suppress(ProcessLookupError):
-        os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
         os.setpriority(os.PRIO_PROCESS, pid, max(READER_NICENESS, os.getpriority(os.PRIO_PROCESS, pid)))

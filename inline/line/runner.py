@@ -19,7 +19,7 @@ from drivers.errors import DeviceError
 from inline.errors import InputError
 from inline.line.links import Inbox, Outbox
 from inline.line.memory import context_for, rings_in
-from inline.line.priority import be_punctual, die_with, step_aside
+from inline.line.priority import be_punctual, die_with, stand_back, step_aside
 from inline.line.reports import Answer, Assignment, Failure, FromStage, Hello, Leave, Order, Report
 from inline.line.sockets import inner_address
 from inline.records.orders import Overheard, Reader, Record, Store
@@ -72,6 +72,8 @@ class Runner:
             del job
             self._wait_for_receivers()
             be_punctual(priority, cores)
+            if isinstance(self._stage, Reader):
+                stand_back()
             self._serve()
 
     def _wait_for_receivers(self) -> None:

@@ -46,7 +46,6 @@ TICK_S = 0.02
 STATUS_EVERY_S, ARM_EVERY_S, LEASE_S = 0.5, 0.25, 2.0
 CONTROLLER_WAIT_S = 3.0
 LONGEST_DRAIN_S, FLUSH_S, REMEMBER_S = 10.0, 10.0, 2.0
-READERS_WAIT_S = 5.0  # they start once the line has, so as not to hold it up, or after this long
 
 
 def lock_line(file: LineFile, resources: ExitStack) -> None:
@@ -99,7 +98,7 @@ class Supervisor:
 
     def load(self, standby: bool) -> None:
         """Starts the processes, and reads the recipe and references while they import what they need."""
-        for child in self.crew.vital:
+        for child in self.crew.children:
             child.tend(time.monotonic(), restart=True)
         if standby:
             self.machine.wanted = State.STANDBY
@@ -169,8 +168,7 @@ class Supervisor:
         self.crew.listen()
         for child in self.crew.children:
             child.excuse(max(away_s, 0))
-            due = child.post.kind.vital or self.running or now_s > self._start_s + READERS_WAIT_S
-            child.tend(now_s, restart=due and not self._stopping)
+            child.tend(now_s, restart=not self._stopping)
         self.machine.observe(self._present_faults())
         self._keep_choices(now_s)
         if not self.running:
@@ -201,9 +199,10 @@ class Supervisor:
             return
         self._all_up_s = min(self._all_up_s, now_s)
         if report.gauges.get("connected") or now_s - self._all_up_s > CONTROLLER_WAIT_S:
-            self.running = True
-            self._real_time = be_punctual(SUPERVISOR_PRIORITY * self.file.line.real_time, hand_down=False)
-            self.crew.be_running(self.file.line.real_time)
+            self.running, wanted, cores = True, self.file.line.real_time, self.crew.pinning.cores_of("supervisor")
+            self._real_time = be_punctual(SUPERVISOR_PRIORITY * wanted, cores, hand_down=False)
+            for child in self.crew.vital:
+                child.real_time = wanted
             self._start = Start(now_s)
             log.info("Cores: %s.", self.crew.pinning.told)
             self.machine.observe(self._present_faults())

@@ -151,7 +151,7 @@ class _Gateway:
             path = Path(os.path.normpath(self._line_folder / request.path))
             if not path.is_relative_to(self._line_folder):
                 raise InputError("over the network, a recipe must lie in the line's folder")
-        peer = content.get("Peer-Address")  # type: ignore[call-overload]
+        peer = content.get("Peer-Address")
         return replace(request, by=f"{request.by[:100] or 'someone'} with the key, from {peer}")
 
     async def _forward(self, request: Request) -> bytes:

@@ -107,7 +107,7 @@ class ModbusServer:
                 raise _RefusalError(BAD_FUNCTION)
             if function == WRITE_SEVERAL and request[3:6] != b"\0\1\2":
                 raise _RefusalError(BAD_ADDRESS)
-            self._write(*struct.unpack(">HH" if function == WRITE_ONE else ">H3xH", request[1:]), peer=peer)
+            self._write(peer, *struct.unpack(">HH" if function == WRITE_ONE else ">H3xH", request[1:]))
             return request[:5]
         except struct.error:
             return bytes([function | 0x80, BAD_VALUE])
@@ -131,7 +131,7 @@ class ModbusServer:
             table[2 * address : 2 * (address + words)] = (int(read(now)) % 65_536**words).to_bytes(2 * words)
         return bytes([2 * count]) + table[2 * first : 2 * (first + count)]
 
-    def _write(self, address: int, number: int, peer: str) -> None:
+    def _write(self, peer: str, address: int, number: int) -> None:
         """A PLC writes its outputs again and again, so only a change of the number is a choice. 0 is none."""
         if address != CHOICE:
             raise _RefusalError(BAD_ADDRESS)

@@ -118,11 +118,11 @@ class PicturesStage(Reader):
                 self._wanted = None
         if self._take and self._take.done.done():
             if error := self._take.done.exception():
-                self.raise_fault(Fault.DISK, str(error), ALARM_S)
+                self.raise_fault(Fault.RECORDING_LOST, str(error), ALARM_S)
             else:
                 self.gauges["last_recording"] = self._take.done.result()["folder"]
                 if self._take.outran_the_disk:
-                    self.raise_fault(Fault.DISK, "a recording was cut short", ALARM_S)
+                    self.raise_fault(Fault.RECORDING_LOST, "the disk is too slow", ALARM_S)
             self._take = None
         self.gauges["recording"] = bool(self._take)
         return iter(())

@@ -62,7 +62,7 @@ def report_of(records: Records, line: str, span: Span) -> Report:
     lots = {lot["name"]: lot for lot in records.lots()}
     if span.lot is not None and span.lot not in lots:
         raise InputError(f"the records have no lot {span.lot!r}{did_you_mean(span.lot, lots)}")
-    lot = lots[span.lot] if span.lot else {"product": None, "opened": -math.inf, "closed": None}
+    lot: Row = lots[span.lot] if span.lot else {"product": None, "opened": -math.inf, "closed": None}
     hours = records.counts_over_time(span, HOUR_S)
     counts = Counter[str]()
     for _, hour in hours:
@@ -71,9 +71,18 @@ def report_of(records: Records, line: str, span: Span) -> Report:
     since, until = max(span.since, lot["opened"]), min(span.until, lot["closed"] or math.inf)
     good_mm2, bad_mm2 = counts["area_mm2/pass"], counts["area_mm2/eject"]
     report = Report(
-        *(line, span.lot, lot["product"], utc(since, "seconds"), utc(until, "seconds"), bool(unready)),
-        *(counts["pieces"], counts["ejected"], counts["escaped"]),
-        *(_share(counts["pieces"] - counts["ejected"], counts["pieces"]), _share(good_mm2, good_mm2 + bad_mm2), []),
+        line=line,
+        lot=span.lot,
+        product=lot["product"],
+        since=utc(since, "seconds"),
+        until=utc(until, "seconds"),
+        marked=bool(unready),
+        pieces=counts["pieces"],
+        ejected=counts["ejected"],
+        escaped=counts["escaped"],
+        yield_by_count=_share(counts["pieces"] - counts["ejected"], counts["pieces"]),
+        yield_by_area=_share(good_mm2, good_mm2 + bad_mm2),
+        tables=[],
     )
     tables = [_summary(report, counts), *_figures(counts), _by_hour(hours), *_logs(records, span, unready)]
     report.tables = [table for table in tables if table.items]
@@ -142,8 +151,10 @@ def _by_hour(hours: list[tuple[float, Counter[str]]]) -> Table:
 
 def _logs(records: Records, span: Span, unready: list[Row]) -> Iterator[Table]:
     def table(title: str, rows: list[Row], describe: Any, **headings: str) -> Table:
+        described = ((row, *describe(row)) for row in rows)
         items = [
-            Item(*describe(row)[:2], None, utc(row["time"]), utc(row.get("until")), describe(row)[2]) for row in rows
+            Item(name, value, None, utc(row["time"]), utc(row.get("until")), detail)
+            for row, name, value, detail in described
         ]
         return Table(title, {"time": "Time", **headings}, items, is_log=True)
 

@@ -149,7 +149,7 @@ class Take:
     def _finish(self) -> None:
         cameras = list(self._line.cameras)
         if silent := [camera for camera, lines in zip(cameras, self._lines, strict=True) if not lines]:
-            raise InputError(self._ended_early or f"no lines came from {silent[0]}")
+            raise InputError(self._ended_early or f"no lines of {silent[0]} could be had in time")
         references = {camera: one.digest for camera, one in zip(cameras, self._calibrations, strict=True)}
         made_by = Provenance(self._setup.recipe_digest, self._setup.model_digests, references)
         from_mm, to_mm, began = max(self._first_mm), min(self._last_mm), self._began.isoformat(timespec="milliseconds")

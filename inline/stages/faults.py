@@ -46,6 +46,10 @@ class Fault(Enum):
         107, Consequence.ALARM, "The stages cannot run on the cores that the line file names.",
         "Correct `cores`, or let the service use those cores.",
     )
+    RECORDING_LOST = (
+        108, Consequence.ALARM, "A recording was lost, or cut short.",
+        "Free some disk, lighten the computer's load, or record for less long.",
+    )
     CAMERA_LOST = (
         201, Consequence.FAULT, "A camera is not delivering pictures.",
         "Check its power, cable and trigger. It reconnects by itself.",

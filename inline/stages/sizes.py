@@ -12,6 +12,7 @@ STRIP_BYTES = 16 << 20
 STRIP_S = 0.02
 RAW_BYTES = 448 << 20  # for all the cameras together, unless that is too little to work at all
 TILE_BYTES = 256 << 20
+READERS_S = 1.5  # of raw lines, where they fit: readers come late, and record what was before an ejection
 LANES = 16
 
 
@@ -35,7 +36,8 @@ def _lines_to_keep(line: Line, mount: CameraMount) -> float:
 
 def raw_ring(line: Line, mount: CameraMount) -> RingShape:
     form = mount.format
-    lines = min(_lines_to_keep(line, mount), RAW_BYTES / len(line.cameras) / _line_bytes(mount))
+    wanted = max(_lines_to_keep(line, mount), mount.lines_per_s * READERS_S)
+    lines = min(wanted, RAW_BYTES / len(line.cameras) / _line_bytes(mount))
     frames = max(math.ceil(lines / form.rows), 6 * most_frames(mount))
     return RingShape(frames * form.rows, (form.bands, form.samples), form.dtype)
 
