@@ -3,6 +3,9 @@
 A vector takes + - * / with another vector or a number. A comparison gives a mask: an integer with a bit for each lane.
 A block is a tuple of vectors, which stays in registers. LLVM lowers all of it to whatever the machine has.
 A place is an index tuple into an array; trailing zeros may be left out, and nothing checks the bounds.
+
+numba renews a cached kernel only when its own file changes. After changing an operation or a step that other files use,
+delete the `*.nbi` files in `__pycache__`.
 """
 
 import operator

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from inline.errors import InputError
 from inline.files.captures import Capture, open_capture
+from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References, mean_line, require_same_exposure, strip_lines
 from inline.spectra.tiles import Tiles
 from inline.vectors import Floats
 
+PHOTOGRAPH_BANDS = 4
 USUAL_FULL_SCALES = (4095, 16383, 65535)
 RARE_FULL_SCALES = (255, 1023, 65520)  # believed only if the white reference sits exactly there
 
@@ -93,6 +95,7 @@ def scan_of(capture: Capture, references: References | None = None, background: 
 
 
 def references_for(capture: Capture, dark: Capture, white: Capture) -> References:
+    """References' lines are averaged, but a photograph's, if they are of its size, hold pixel by pixel."""
     for name, reference in (("dark", dark), ("white", white)):
         what = f"the {name} reference {reference.path}"
         if (reference.samples, reference.bands) != (capture.samples, capture.bands):
@@ -104,9 +107,11 @@ def references_for(capture: Capture, dark: Capture, white: Capture) -> Reference
         ours, theirs = capture.wavelengths_nm, reference.wavelengths_nm
         if ours is not None and theirs is not None and not np.allclose(ours, theirs, rtol=0, atol=1):
             raise InputError(f"{what} has other wavelengths than {capture.path}")
-    white_line = mean_line(white)
+    one_photograph = capture.lines == dark.lines == white.lines and capture.bands <= PHOTOGRAPH_BANDS
+    rows = capture.lines if one_photograph and capture.path.suffix.lower() in PICTURE_SUFFIXES + TIFF_SUFFIXES else 1
+    white_line = mean_line(white, rows)
     full_scale = capture.full_scale or white.full_scale or _likely_full_scale(white_line, capture.dtype)
-    return References.of(mean_line(dark), white_line, full_scale, white.exposure_us)
+    return References.of(mean_line(dark, rows), white_line, full_scale, white.exposure_us)
 
 
 def _likely_full_scale(white: Floats, dtype: np.dtype[np.generic]) -> float | None:

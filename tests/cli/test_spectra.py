@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import netcdf_file
 
 from inline.files.captures import capture_writer, open_capture
@@ -67,6 +68,16 @@ def test_calibrate_finds_lumos_references_reports_dead_cells_and_blanks_the_belt
     assert json.loads(done.stdout)["dead_cells"] == 1
     assert np.count_nonzero(written.any(axis=2)) == 30 * 50
     np.testing.assert_allclose(written[15:40, 10:60], scene[15:40, 10:60], atol=1e-3)
+
+
+def test_a_photographs_references_hold_pixel_by_pixel(inline, tmp_path):
+    light = np.linspace(50, 110, 20).round()[:, None, None] * np.ones((20, 30, 3))
+    for name, counts in {"photo": 10 + light, "dark": 10 + 0 * light, "white": 10 + 2 * light}.items():
+        Image.fromarray(counts.astype(np.uint8)).save(tmp_path / f"{name}.png")
+
+    inline("calibrate", "photo.png", "--dark", "dark.png", "--white", "white.png", "-o", "out.npy", cwd=tmp_path)
+
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), np.full((20, 30, 3), 0.5), rtol=1e-6)
 
 
 def test_calibrate_refuses_references_that_do_not_belong_and_spares_its_inputs(inline, lumo, tmp_path):

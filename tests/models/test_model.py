@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,14 @@ def test_a_model_comes_back_whole_and_gives_the_same_bytes(stored, tmp_path):
 
     assert model.to_bytes() == stored
     assert (model.class_numbers, model.wavelengths_nm) == ((2, 4, 6, 8, 10), tuple(NM))
+
+
+def test_a_file_of_format_1_still_gives_the_answers_that_it_was_stored_with():
+    model = Model.load(Path(__file__).with_name("format-1.model"))  # every form, with random weights
+    spectra = np.array(model.scores["spectra"])
+
+    np.testing.assert_allclose(model.class_scores(spectra), model.scores["scores"], atol=1e-4)
+    assert model.predict(spectra, unknown=True).tolist() == model.scores["classes"]
 
 
 def test_damage_anywhere_is_refused_or_changes_nothing(stored):
