@@ -67,7 +67,7 @@ class Revisions:
     def latest(self) -> dict[str, Any] | None:
         """What `go_back` would undo."""
         revision = self._last_of(self._history(), self.path_in_use())
-        return revision and {"time": revision.time, "by": revision.by, "what": revision.what}
+        return {"time": revision.time, "by": revision.by, "what": revision.what} if revision else None
 
     def revise(self, digest: str, text: str, what: str, by: str) -> dict[str, Any]:
         with self._lock:

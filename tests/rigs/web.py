@@ -12,6 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+PATIENT = {"timeout": 25_000}  # the first use compiles kernels
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 
@@ -73,7 +74,7 @@ def page_of(browser, url, device=DESKTOP):
     """Fails on any script error, and on any request for what is not the site's own."""
     with closing(browser.new_context(**device)) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(20_000)
         page.on("pageerror", lambda error: faults.append(error.stack or error.message))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("response", lambda response: response.status in (404, 500) and faults.append(response.url))
@@ -82,6 +83,12 @@ def page_of(browser, url, device=DESKTOP):
             yield page
         finally:
             assert not faults
+
+
+def press(page, name):
+    """The button of that name in the open dialog, or on the page while there is none."""
+    within = page.locator("dialog[open], body:not(:has(dialog[open])) > :is(header, main)")
+    within.get_by_role("button", name=name, exact=True).click()
 
 
 def drag(page, selector, *points):

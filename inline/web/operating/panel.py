@@ -74,7 +74,8 @@ class Panel:
             ]
             cameras[camera] = {"offset_mm": mount.offset_mm, "classes": classes}
         outlets = {name: outlet.model_dump() for name, outlet in line.outlets.items()}
-        return {"cameras": cameras, "outlets": outlets, "simulated": bool(line.simulation), "settled": bool(recipe)}
+        facts = {"simulated": bool(line.simulation), "ignores_rim": bool(recipe and recipe.rim_pixels)}
+        return {"cameras": cameras, "outlets": outlets, "settled": bool(recipe), **facts}
 
     def _archived(self, digest: str | None) -> Recipe | None:
         path = self._folder.state / ARCHIVE / f"{digest}.toml"

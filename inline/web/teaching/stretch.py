@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from inline import labels
 from inline.errors import InputError
 from inline.files.arrays import Cube
-from inline.models.labeller import Labeller
+from inline.grading.labelling import labelled_images
+from inline.grading.readers import reader_of
 from inline.models.model import Model
 from inline.segmentation.sources import Source, gather
 from inline.spectra.colour import SCREEN_GAMMA, colour_weights, screen_levels, white_level
@@ -22,7 +24,7 @@ from inline.vectors import Floats
 MOST_PIXELS, MOST_VALUES = 1 << 20, 1 << 27
 COMPONENTS = 6
 FITTED_PIXELS = 20_000
-OUTLIERS = 1e-4  # the share of pixels at each end that may pile up at a score plot's edge
+OUTLIERS = 1e-3  # the share of pixels at each end that may pile up at a score plot's edge
 UNKNOWN_NUMBER = 255
 
 Levels = NDArray[np.uint8]
@@ -97,8 +99,8 @@ class Stretch:
     def _principal_components(self, shape_only: bool) -> tuple[Levels, list[float]]:
         planes = np.zeros((COMPONENTS, *self.source.mask.shape), np.uint8)
         every = np.count_nonzero(self.source.mask) // FITTED_PIXELS + 1
-        sample = np.concatenate([spectra[::every].copy() for *_, spectra in self._product(shape_only)] or [[]])
-        if len(sample) < 2:
+        parts = [spectra[::every].copy() for *_, spectra in self._product(shape_only)]
+        if not parts or len(sample := np.concatenate(parts)) < 2:
             return planes, [0.0] * COMPONENTS
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample, rowvar=False)))
         shares = variances[::-1][:COMPONENTS].clip(0) / (variances.sum() or 1)
@@ -118,10 +120,10 @@ class Stretch:
                 yield first, mask, Preprocessing("snv").apply(spectra) if shape_only else spectra
 
     def classified(self, model: Model) -> Levels:
-        """As the line would label it: 0 for belt and glare, then the model's classes from 1, and 255 for unknown."""
-        labeller, codes = Labeller(model, self.capture.wavelengths_nm, self.capture.bands), np.zeros(256, np.uint8)
-        codes[labels.FIRST_CLASS :], codes[labels.UNKNOWN] = np.arange(labels.MOST_CLASSES) + 1, UNKNOWN_NUMBER
-        picture = np.zeros(self.source.mask.shape, np.uint8)
-        for first, lines, tiles in self._scan.strips():
-            labeller.label(tiles, picture[first : first + lines])
-        return codes[picture]
+        """The model's classes from 1, and 255 for unknown, except on the rim, where product is mixed with belt."""
+        reader = reader_of(model, self.capture.wavelengths_nm, self.capture.bands)
+        codes = np.concatenate([part.copy() for _, part in labelled_images(self._scan, reader)])
+        inner = cv2.erode(codes, np.ones((3, 3), np.uint8)) != labels.BELT
+        numbers: Levels = np.where(codes >= labels.FIRST_CLASS, codes - (labels.FIRST_CLASS - 1), 0)
+        numbers[inner & (codes == labels.UNKNOWN)] = UNKNOWN_NUMBER
+        return numbers

@@ -130,7 +130,8 @@ class Studio:
         return sheet
 
     def captures(self) -> dict[str, Any]:
-        return {"captures": list_captures(self._folder), "classifiers": list(CLASSIFIERS)}
+        whole_fruit = any(mount.views_deg for mount in self._folder.file.line.mounts)
+        return {"captures": list_captures(self._folder), "classifiers": list(CLASSIFIERS), "whole_fruit": whole_fruit}
 
     def record(self, wanted: Recording, by: str) -> list[str]:
         done = ask(self._folder.file.path, RecordLines(by=by, seconds=wanted.seconds), wanted.seconds + 60)

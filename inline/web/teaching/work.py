@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from inline.errors import InputError
 from inline.line.priority import die_with
+from inline.models.fruit.method import Features
 from inline.settings.line import LineFile
 from inline.spectra.preprocessing import Method
 from inline.web.folder import LineFolder, Relative
@@ -36,6 +37,7 @@ class Train(Struct, frozen=True, tag="train"):
     belt: bool = True
     classifier: Annotated[str, Meta(max_length=100)] = "lda"
     preprocess: Method | None = None
+    features: Features | None = None  # of whole fruit
 
 
 class Proposal(Struct, tag=True):
@@ -50,7 +52,7 @@ class Draft(Struct, tag=True):
     model: bytes
     captures: list[str]
     camera: str | None
-    lines_per_s: float
+    lines_per_s: float | None
     command: str  # that trains the like
     version: int = 1
 
@@ -97,6 +99,7 @@ def propose(folder: LineFolder, order: Propose) -> Proposal:
 
 def train(folder: LineFolder, order: Train) -> Draft:
     from inline.files.labels import read_labels
+    from inline.training.fruit_options import FruitOptions
     from inline.training.options import TrainingOptions
     from inline.training.speed import Stopwatch
     from inline.training.train import teach
@@ -106,11 +109,12 @@ def train(folder: LineFolder, order: Train) -> Draft:
     paths = [labels_path(folder, name) for name in order.captures]
     examples = [(one.scan, read_labels(path)) for one, path in zip(opened, paths, strict=True)]
     _require_names(order.captures, [labels.names for _, labels in examples])
+    fruit = FruitOptions(features=order.features) if order.features else None
     camera, quick = opened[0].camera, order.classifier == "lda"
-    rate = HEADROOM * folder.file.line.cameras[camera].lines_per_s if camera and not quick else None
+    rate = HEADROOM * folder.file.line.cameras[camera].lines_per_s if camera and not (quick or fruit) else None
     per_class = LDA_PER_CLASS if quick else None
     options = TrainingOptions(
-        classifier=order.classifier, preprocess=order.preprocess, per_class=per_class, lines_per_s=rate
+        classifier=order.classifier, preprocess=order.preprocess, per_class=per_class, lines_per_s=rate, fruit=fruit
     )
     taught, material = teach(examples, options, lambda doing, share: _tell(Progress(doing, share)))
 
@@ -121,12 +125,13 @@ def train(folder: LineFolder, order: Train) -> Draft:
     flags: dict[str, Any] = {
         "classifier": order.classifier,
         "preprocess": order.preprocess,
+        "features": order.features,
         "per-class": per_class,
         "lines-per-s": rate,
         "background": None if order.belt else "none",
     }
     words += [word for flag, value in flags.items() if value for word in (f"--{flag}", str(value))]
-    speed = Stopwatch(material, None).speed(taught.model).lines_per_s
+    speed = None if fruit else Stopwatch(material, None).speed(taught.model).lines_per_s
     return Draft(taught.model.to_bytes(), order.captures, camera, speed, shlex.join([*words, "-o", "new.model"]))
 
 

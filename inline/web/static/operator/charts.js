@@ -29,9 +29,9 @@ function trend({ since, until, every_s: step, over_time: known, pieces, ejected 
   });
   const top = (key) => Math.max(...points.map((point) => point[key]));
   return [
-    axis(`${count(pieces)} pieces`, `at most ${count(top("rate"))} a minute`),
+    axis(`${count(pieces)} pieces`, `peak ${count(top("rate"))}/min`),
     columns(points.map(({ rate, title }) => ({ title, parts: [[rate, PLAIN]] }))),
-    axis(`${percent(ejected / pieces)} ejected`, `at most ${percent(top("share"))}`),
+    axis(`${percent(ejected / pieces)} ejected`, `peak ${percent(top("share"))}`),
     columns(points.map(({ share, title }) => ({ title, parts: [[share, EJECTED]] }))),
     axis(when(since), when(until)),
   ];
@@ -61,7 +61,7 @@ function lengths({ lengths: { pass, eject }, length_bin_mm: step }) {
       title: `${mm} to ${mm + step} mm: ${count(size(mm))} pieces`,
       parts: [[pass[mm] ?? 0, PASSED], [eject[mm] ?? 0, EJECTED]],
     }))),
-    axis(`${bins[0]} mm`, `${(bins[0] + last + step) / 2}`, `${last + step} mm`),
+    axis(`${bins[0]} mm`, `${(bins[0] + last + step) / 2} mm`, `${last + step} mm`),
   ];
 }
 
@@ -70,14 +70,13 @@ function quality({ pieces, ejected, escaped, outgoing, within, lot }) {
     const over = share > most;
     const width = percent(Math.min(0.7 * (share ?? 0) / (most || 1e-9), 1));
     return [
-      axis(h("b", name), h(over ? "span.problem" : "span", `now ${percent(share)} of ${percent(most)}${over ? ": over" : ""}`)),
+      axis(h("b.cut", `${name}, at most ${percent(most)}`), h(over ? "span.problem" : "span", `${over ? "over: " : ""}${percent(share)} now, ${percent((within[name] ?? 0) / outgoing)} in all`)),
       h("div.meter", h("div.bar", { style: { width, background: over ? EJECTED : PASSED } })),
-      axis("", `${PERIODS[period]}: ${percent((within[name] ?? 0) / outgoing)}`),
     ];
   });
   return [
     lot?.marked && h("p.warning.small", "This lot is marked: product may have passed while ready was low."),
-    h("p", h(meters.length ? "b" : "span.big", percent(1 - ejected / pieces)), h("span.quiet", ` of pieces passed, ${PERIODS[period]}`)),
+    h("p", h(meters.length ? "b" : "span.big", percent(1 - ejected / pieces)), h("span.quiet", " of pieces passed")),
     escaped > 0 && h("p.problem.small", `${count(escaped)} shots were not fired.`),
     meters.length ? meters : h("p.quiet.small", "The recipe sets no tolerance for the lot, so every piece over a limit is ejected."),
   ];
@@ -98,7 +97,7 @@ function valves(outlets) {
         parts: [[shots, odd ? "var(--warn)" : PLAIN]],
         flagged: odd,
       }))),
-      axis(`valve ${row[0].valve}`, `${name}: at most ${count(Math.max(...row.map((one) => one.shots)))} shots`, `${row.at(-1).valve}`),
+      axis(`valve ${row[0].valve}`, `${name}: peak ${count(Math.max(...row.map((one) => one.shots)))} shots`, `${row.at(-1).valve}`),
     ];
   });
 }

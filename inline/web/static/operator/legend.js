@@ -20,7 +20,7 @@ export const classesOf = (camera) => [...(layout.cameras[camera]?.classes ?? [])
 export const colourOf = (name) => Object.keys(layout.cameras).flatMap(classesOf).find((one) => one.name === name)?.colour;
 export const namesByCode = (camera) => [...RESERVED, ...(layout.cameras[camera]?.classes ?? []).map((one) => one.name)];
 
-/** A grey picture of codes as a canvas, on which only the classes given are not transparent. */
+/** A grey picture of codes as a canvas, which shows only the classes given, and not a rim that grading ignores. */
 export function painted(labels, names, classes) {
   const palette = new Uint8Array(256 * 4);
   for (const { name, colour } of classes) {
@@ -31,7 +31,9 @@ export function painted(labels, names, classes) {
   context.drawImage(labels, 0, 0);
   const image = context.getImageData(0, 0, canvas.width, canvas.height);
   const [pixels, colours] = [image.data, palette].map((bytes) => new Uint32Array(bytes.buffer));
-  for (let at = 0; at < pixels.length; at++) pixels[at] = colours[image.data[4 * at]];
+  const codes = new Uint8Array(pixels.length).map((_, at) => image.data[4 * at]);
+  const onRim = (at) => [-1, 1, -canvas.width, canvas.width].some((step) => codes[at + step] === 0);
+  for (let at = 0; at < pixels.length; at++) pixels[at] = colours[codes[at]] && !(layout.ignores_rim && onRim(at)) ? colours[codes[at]] : 0;
   context.putImageData(image, 0, 0);
   return canvas;
 }

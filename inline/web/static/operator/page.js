@@ -51,9 +51,8 @@ function show(now) {
   noteTolerances(status && (status.gauges.grade?.tolerances ?? {}));
 }
 
-async function update() {
-  show(await get("now", {}, SILENT_MS));
-  await followRecipe(status?.recipe).catch(() => {});
+async function followLayout() {
+  await followRecipe(status?.recipe);
   $("#simulated").hidden = !layout.simulated;
 }
 
@@ -66,7 +65,9 @@ for (const name of ["start", "stop", "clean"]) {
 for (const [id, open] of Object.entries(DIALOGS)) $(`#${id}`).onclick = action(() => open(status));
 
 showSession();
-every(400, update, () => show({ state: "lost", status: null }));
+// The state waits for nothing else, so that it is never left standing.
+every(400, async () => show(await get("now", {}, SILENT_MS)), () => show({ state: "lost", status: null }));
+every(200, followLayout);
 showBelt();
 showCharts();
 showGallery();

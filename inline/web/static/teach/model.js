@@ -9,20 +9,24 @@ import { load, on, state, update } from "./state.js";
 
 const CLASSIFIERS = { lda: "Linear discriminant: quick, and a good start", svc: "Support vectors: slower to train, often better", mlp: "Neural network", knn: "Nearest neighbours", qda: "Quadratic discriminant" };
 const PREPROCESSING = { "": "The usual for this camera", none: "None", snv: "SNV", "snv-mod": "Modified SNV", d1: "First derivative", d2: "Second derivative" };
+const FEATURES = { "": "Its own spectrum", fruit: "Its neighbours and the whole fruit too", texture: "The whole fruit’s colour and texture too" };
 const MUCH_MISSED = 0.1;
 
 const tick = (value, checked, ...label) => h("label.choice", h("input", { type: "checkbox", value, checked }), label);
 const ticked = (element) => [...element.querySelectorAll("input:checked")].map((input) => input.value);
 
 async function trainDialog() {
-  const { captures, classifiers } = await get("teach/captures");
+  const { captures, classifiers, whole_fruit: wholeFruit } = await get("teach/captures");
   const usual = [state.place.capture, ...(state.model?.captures.includes(state.place.capture) ? state.model.captures : [])];
   const sources = h("div.stack", captures.filter((one) => one.labelled).map(({ path }) => tick(path, usual.includes(path), path)));
   const classifier = h("select", classifiers.map((name) => option(name, CLASSIFIERS[name] ?? name)));
   const preprocess = h("select", Object.entries(PREPROCESSING).map(([name, text]) => option(name, text)));
+  const features = h("select", Object.entries(FEATURES).map(([name, text]) => option(name, text)));
+  if (wholeFruit) [features.value, classifier.value] = ["texture", "mlp"];
   const train = button(".primary", "Train", async () => {
     if (!ticked(sources).length) throw new Error("choose at least one labelled recording");
-    await start("train", { captures: ticked(sources), belt: state.place.belt, classifier: classifier.value, preprocess: preprocess.value || null });
+    const how = { classifier: classifier.value, preprocess: preprocess.value || null, features: features.value || null };
+    await start("train", { captures: ticked(sources), belt: state.place.belt, ...how });
     box.close();
   });
   const box = dialog("Train a model", [
@@ -30,6 +34,7 @@ async function trainDialog() {
     sources,
     field("Classifier", classifier),
     field("Preprocessing", preprocess),
+    field("Judge a pixel by", features),
   ], [train]);
 }
 
@@ -43,7 +48,7 @@ function scoresDialog() {
     h("p.quiet", `Learnt from ${captures.join(", ")}. `, validation && `Held out by ${validation.held_out_by}. `, "The scores say how well it follows your labels, and not whether those are right."),
     rows && table(["Class", "Pixels", "Missed (α)", "Others taken for it (β)"], rows),
     remarks.map((text) => h("p.warning", text)),
-    h(rate < cameras[camera] ? "p.warning" : "p", `It labels ${count(rate)} lines a second on one core`, camera ? `, and the camera gives ${count(cameras[camera])}.` : "."),
+    rate && h(rate < cameras[camera] ? "p.warning" : "p", `It labels ${count(rate)} lines a second on one core`, camera ? `, and the camera gives ${count(cameras[camera])}.` : "."),
     h("details", h("summary", "Details"), h("div.stack", sections.map(section), h("h3", "From the command line, in the line’s folder"), h("code", command))),
   ], [button(".primary", "See it on the picture", () => (showOverlay("model"), box.close()))], true);
   fill(box.querySelector("footer button"), "Close");

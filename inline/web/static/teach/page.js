@@ -41,8 +41,8 @@ async function open(capture, page = 0) {
 async function list(wanted, page) {
   const { captures } = await get("teach/captures");
   const chosen = captures.find((one) => one.path === wanted);
-  fill($("#capture"), captures.map(({ path }) => option(path)));
-  if (!captures.length) return note("There is no recording in the line’s folder yet. Press Record while the line runs, or copy a capture there.");
+  fill($("#capture"), captures.map(({ path }) => option(path, path.replace(/^teaching\//, ""))));
+  if (!captures.length) return note("There is no recording in the line’s folder yet. Press “Record the belt” while the line runs, or copy a capture there.");
   await open(($("#capture").value = (chosen ?? captures[0]).path), chosen && page);
 }
 
