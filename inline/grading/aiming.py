@@ -21,6 +21,9 @@ def aim(piece: Piece, patches: Records, places: Places, inspection: Inspection, 
     """Nothing before `from_mm` is covered. A piece whose shape is in doubt is covered whole."""
     recipe, centre = inspection.recipe, (piece.along_mm, piece.across_mm)
     reach_mm = recipe.aim_share * piece.length_mm / 2
+    if piece.solid and piece.solid.alone and piece.whole and recipe.aim != "piece":
+        # The middle of a cup. A band across a round fruit would hold a gate open for most of the time.
+        return np.array([[at_mm + side_mm for at_mm in centre[::-1] for side_mm in (-reach_mm, reach_mm)]])
     in_time = piece.along_mm - piece.length_mm / 2 * abs(math.cos(math.radians(piece.angle_deg))) > from_mm
     if recipe.aim == "piece" or not (piece.whole and in_time and is_single(piece)) or piece.in_gap:
         reach_mm = math.inf

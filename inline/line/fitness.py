@@ -2,31 +2,20 @@
 
 import math
 import os
-import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import numpy as np
-
+from drivers.valves.bank import open_valves
 from drivers.valves.wire import BITS_PER_BYTE, bytes_per_s
-from inline.grading.geometry import Geometry
-from inline.grading.labelling import Labelling, warm_labelling
-from inline.grading.readers import reader_of
 from inline.grading.recipe import Recipe
+from inline.line.capacity import COVERAGE, load_of
 from inline.line.inventory import Inventory
 from inline.line.memory import memory_sizes
 from inline.settings.budget import WIRE_MS, Budget
-from inline.settings.bundles import Calibration
-from inline.settings.line import CameraMount, Line, LineFile
-from inline.spectra.background import Belt
-from inline.spectra.calibration import Calibrator
-from inline.spectra.references import References
-from inline.spectra.tiles import Tiles
+from inline.settings.line import Line, LineFile
 
 # The load that a line is sized for: fries, all at random angles.
-COVERAGE, EJECTED_SHARE, PIECE_MM2, PULSES_PER_SHOT = 0.3, 0.2, 700.0, 5.0
-TRIAL_LINES, TRIAL_BYTES, TRIAL_S = 8, 96 << 20, 0.3
-MESSAGING_CORES = 0.35  # the six stages' sockets at their highest rate of messages
+EJECTED_SHARE, PIECE_MM2, PULSES_PER_SHOT = 0.2, 700.0, 5.0
 
 
 class Finding(NamedTuple):
@@ -42,6 +31,9 @@ def examine(file: LineFile) -> Iterator[Finding]:
     budget = Budget.of(line)
     budget.require(file.path)
     inventory.load(lenient=False)
+    for name in line.controllers:  # refuses a line that its driver cannot serve, and opens no port yet
+        encoder = bool(line.belt.encoder_counts_per_mm) and name == line.main_controller
+        open_valves(file.controller(name), line.valves_on(name), encoder)
     recipe = inventory.setup.recipe()
     dead = sum(calibration.dead_cells for calibration in inventory.calibrations.values())
     masked = f"; {dead} dead cells are masked" if dead else ""
@@ -55,7 +47,7 @@ def examine(file: LineFile) -> Iterator[Finding]:
     yield from _reach(line)
     yield _timing(budget)
     yield from _bandwidth(line)
-    yield from _capacity(line, recipe, inventory)
+    yield from _capacity(line, inventory)
     megabytes = sum(memory_sizes(line).values()) / 1e6
     yield Finding("Memory", "ok", f"{megabytes:.0f} MB of rings", {"ring_mb": megabytes})
 
@@ -111,13 +103,8 @@ def _bandwidth(line: Line) -> Iterator[Finding]:
             yield Finding("Serial", _graded(load), text, {"serial_load": load})
 
 
-def _capacity(line: Line, recipe: Recipe, inventory: Inventory) -> Iterator[Finding]:
-    cores, busiest, total = len(os.sched_getaffinity(0)), 0.0, 0.0
-    for (name, mount), geometry in zip(line.cameras.items(), line.geometries, strict=True):
-        copy_s, calibrate_s, classify_s = _seconds_a_line(mount, geometry, inventory.calibrations[name], recipe, name)
-        busiest = max(busiest, mount.lines_per_s * max(copy_s, max(calibrate_s, classify_s) / mount.workers))
-        total += mount.lines_per_s * (copy_s + calibrate_s + classify_s)
-    load = max(busiest, total / max(cores - MESSAGING_CORES, cores / 2))
+def _capacity(line: Line, inventory: Inventory) -> Iterator[Finding]:
+    cores, load = len(os.sched_getaffinity(0)), load_of(line, inventory.setup, list(inventory.calibrations.values()))
     needed = line.mounts[0].lines_per_s
     text = (
         f"this computer's {cores} cores hold about {needed / load:,.0f} lines a second with the belt {COVERAGE:.0%} "
@@ -128,46 +115,3 @@ def _capacity(line: Line, recipe: Recipe, inventory: Inventory) -> Iterator[Find
 
 def _graded(load: float) -> Literal["ok", "warning", "problem"]:
     return "ok" if load < 0.75 else "warning" if load < 1 else "problem"
-
-
-def _seconds_a_line(
-    mount: CameraMount, geometry: Geometry, calibration: Calibration, recipe: Recipe, camera: str
-) -> list[float]:
-    """CPU time to copy, calibrate and classify, on made-up lines with pieces 16 pixels wide."""
-    form, references, belt = (
-        mount.format,
-        References.from_bytes(calibration.references),
-        Belt.from_bytes(calibration.belt),
-    )
-    reader = reader_of(recipe.models[camera], form.wavelengths_nm, form.bands)
-    calibrator, labelling = Calibrator(references, belt), Labelling[None](geometry, form.bands)
-    calibrator.warm(form.dtype)
-    warm_labelling(reader, form.bands)
-
-    random = np.random.default_rng(0)
-    product = np.arange(form.samples) % round(16 / COVERAGE) < 16
-    other = (belt.spectrum + np.linspace(0.2, 0.6, form.bands)) % 0.85
-    spectra = np.where(
-        product,
-        other[:, None] + random.normal(0, 0.01, (TRIAL_LINES, form.bands, form.samples)),
-        belt.spectrum[:, None],
-    )
-    strip = (references.dark[0] + spectra * (references.white[0] - references.dark[0])).astype(form.dtype)
-    ring = np.ones((max(1, min(TRIAL_BYTES // strip.nbytes, 4096)), *strip.shape), form.dtype)
-    tiles = Tiles.buffer(calibrator.most_tiles(TRIAL_LINES), form.bands)
-
-    spent, strips = np.zeros(3), 0
-    while spent.sum() < TRIAL_S:
-        times = [time.thread_time()]
-        ring[strips % len(ring)] = strip
-        times.append(time.thread_time())
-        count = calibrator.run(ring[strips % len(ring)], tiles)
-        times.append(time.thread_time())
-        labelling.add(
-            None, tiles[:count], (np.arange(TRIAL_LINES + 1.0) + strips * TRIAL_LINES).tolist(), (reader, reader)
-        )
-        if strips % 8 == 7:
-            labelling.flush()
-        spent += np.diff([*times, time.thread_time()])
-        strips += 1
-    return [float(seconds) / (strips * TRIAL_LINES) for seconds in spent]
