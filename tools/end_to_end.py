@@ -1,6 +1,6 @@
 """Commissions and runs a line through its real drivers, and scores it from the valve chip's pins.
 
-    python -m tools.end_to_end [--metres 40] [--speed 0.5] [--seed 1]
+    python -m tools.end_to_end [--metres 30] [--speed 1.0] [--seed 1]
 
 Two cameras play simulated fries through harvesters and the GenTL test producer, and the firmware runs under simavr.
 The recording takes 70 MB of temporary disk for each metre.
@@ -27,8 +27,11 @@ def inline(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "inline", *map(str, arguments)], check=True)
 
 
-def main(metres: float = 40.0, speed: float = 0.5, seed: int = 1) -> None:
-    with TemporaryDirectory() as folder, hardware_line(Path(folder), 1000 * metres, speed, seed, False) as hardware:
+def main(metres: float = 30.0, speed: float = 1.0, seed: int = 1) -> None:
+    with (
+        TemporaryDirectory() as folder,
+        hardware_line(Path(folder), 1000 * metres, speed, seed, references=False, classifier="svc") as hardware,
+    ):
         line = edit(hardware.file.path, {"real_time": True})
         inline("cameras", "--producer", hardware.cameras["spectral"].table["producer"])
         with running(line, "--standby") as daemon:

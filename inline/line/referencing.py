@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,8 @@ async def take_reference(supervisor: Supervisor, camera: str, kind: ReferenceKin
         report = supervisor.crew.one("camera", inventory.calibrations[camera].camera).report
         exposure_us = report.gauges.get("exposure_us") if report else None
         await supervisor.in_background(lambda: _check_and_store(file, camera, kind, frames, exposure_us))
+    if missing := [other for other in get_args(ReferenceKind) if not file.reference_path(camera, other).exists()]:
+        return {"in_use": False, "why_not": f"not yet in use: take the {' and the '.join(missing)} reference next."}
     try:
         calibration = await supervisor.in_background(lambda: inventory.read_calibration(camera))
     except InputError as error:

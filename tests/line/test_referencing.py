@@ -59,7 +59,7 @@ def test_references_are_taken_from_nothing_and_after_a_change_of_exposure(commis
     assert [fault["name"] for fault in lacking["faults"]] == ["no_references"]
     assert "the dark reference" in too_early
     assert "500 µs" in dark["colour"]["why_not"]
-    assert "belt reference" in white["infrared"]["why_not"]
+    assert "take the belt reference next" in white["infrared"]["why_not"]
     assert white["colour"]["in_use"]
     assert belt["infrared"]["in_use"]
 

@@ -65,9 +65,9 @@ class Hardware:
 
 
 @contextmanager
-def hardware_line(folder, loop_mm, speed_m_per_s, seed=1, references=True):
+def hardware_line(folder, loop_mm, speed_m_per_s, seed=1, **teaching):
     belt = BeltSettings(seed=seed, length_mm=float(WHOLE_FRAMES_MM * math.ceil(loop_mm / WHOLE_FRAMES_MM)))
-    write_line(folder, references=references)
+    write_line(folder, **teaching)
     rig = PlaybackRig(folder / "cameras")
     cameras = {name: _camera(rig, name, belt, speed_m_per_s) for name in ("spectral", "colour")}
     origin_s = time.monotonic()
@@ -81,6 +81,7 @@ def hardware_line(folder, loop_mm, speed_m_per_s, seed=1, references=True):
     changes |= {"belt": {"speed_m_per_s": speed_m_per_s, "encoder_counts_per_mm": COUNTS_PER_MM}, "simulation": None}
     changes["controllers.valves"] = {"port": str(folder / "valves"), "longest_on_ms": 1000.0, "silence_ms": 1000.0}
     with Served(folder / "valves", encoder=lambda time_s: travel_mm(time_s) * COUNTS_PER_MM) as chip:
+        chip.run_first()
         yield Hardware(LineFile.read(edit(folder / "line.toml", changes)), cameras, chip, belt, travel_mm)
 
 

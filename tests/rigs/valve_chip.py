@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import shutil
 import struct
 import subprocess
@@ -11,6 +12,7 @@ import time
 import weakref
 from collections import deque
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -141,6 +143,11 @@ class Served:
         self._server = PtyServer(self.cable, self.path)
         self._thread.start()
         return self
+
+    def run_first(self):
+        """Where that is allowed. A real chip does not wait for the host's processes."""
+        with suppress(PermissionError):
+            os.sched_setscheduler(self._thread.native_id, os.SCHED_FIFO, os.sched_param(48))
 
     def __exit__(self, *_):
         self._serving = False
