@@ -36,7 +36,7 @@ class Replayed:
 def replay(folder: Path, recipe: Path | None = None, models: dict[str, Path] | None = None) -> Iterator[Replayed]:
     """In the line's own millimetres. A piece that the recording's beginning or end cuts is left out."""
     recording, file = Recording.read(folder), LineFile.read(folder)
-    bundles: list[Bundle] = [load_calibration(file, camera, 1) for camera in file.line.cameras]
+    bundles: list[Bundle] = [load_calibration(file, camera, n) for n, camera in enumerate(file.line.cameras, 1)]
     bundles.append(_setup(file, recipe or file.line.recipe, models or {}))
     given: dict[int, list[VerdictGiven]] = {}
     for one in read_verdicts(folder):

@@ -55,19 +55,24 @@ def load_setup(line: Line, recipe_path: Path, number: int) -> Setup:
 
 def recorded_references(capture: Path) -> tuple[References, Belt]:
     """Those that were in use when `inline ctl record` wrote a capture."""
+    references, belt = _recorded_bytes(capture)
+    return References.from_bytes(references, f"{capture}'s references"), Belt.from_bytes(belt, f"{capture}'s belt")
+
+
+def _recorded_bytes(capture: Path) -> tuple[bytes, bytes]:
     references, belt = capture.with_suffix(".references"), capture.with_suffix(".belt")
     if not references.exists():
         raise InputError(f"{capture} was recorded with no references")
-    return References.from_bytes(references.read_bytes(), str(references)), Belt.from_bytes(
-        belt.read_bytes(), str(belt)
-    )
+    return references.read_bytes(), belt.read_bytes()
 
 
 def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
     mount, taken = file.line.cameras[camera], dict[str, str]()
+    stored: tuple[bytes, bytes] | None = None
     with naming(f"{file.path}: cameras.{camera}"):
         if isinstance(mount.device, ReplaySettings) and mount.device.recorded:
             references, belt = recorded_references(mount.device.capture)
+            stored = _recorded_bytes(mount.device.capture)  # so that the hash is the line's
         elif isinstance(mount.device, ReplaySettings):
             scan = open_scan(mount.device.capture, mount.dark, mount.white, "none" if mount.belt else "border")
             references = scan.references
@@ -77,6 +82,6 @@ def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
             references = references_of(file, camera, captures["dark"], captures["white"])
             belt = belt_of(captures["belt"], references)
             taken = {kind: capture.fields[TAKEN] for kind, capture in captures.items() if TAKEN in capture.fields}
-    stored, index = (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
+    stored, index = stored or (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
     facts = references.exposure_us, references.dead_cells, taken
     return Calibration(number, index, *stored, digest_of(b"".join(stored)), *facts)

@@ -26,11 +26,11 @@ class Episode(NamedTuple):
 
 
 class Audit:
-    """`seen` and `shots` are the telemetry topics `simulation` and `shot`."""
+    """`seen`, `shots` and `verdicts` are the telemetry topics `simulation`, `shot` and `verdict`."""
 
-    def __init__(self, file: LineFile, seen: list[dict[str, Any]], shots: list[dict[str, Any]]):
+    def __init__(self, file: LineFile, seen: list[dict[str, Any]], shots: list[dict[str, Any]], verdicts: list[Any]):
         assert file.line.simulation
-        self._outlet, self._shots = file.line.outlets["reject"], shots
+        self._outlet, self._shots, self._verdicts = file.line.outlets["reject"], shots, verdicts
         self.air = np.array([shot for one in seen for shot in one["air"].get("reject", ())])
         self.end_mm, self.longest_on_ms = seen[-1]["passed_mm"], max(one["longest_on_ms"] for one in seen)
         changes = [change for one in seen for change in one["ready"]]
@@ -50,6 +50,16 @@ class Audit:
         """Defective pieces that the air did not reach."""
         hits = zip(self.pieces, ejected(self.pieces, self.air), strict=True)
         return [piece for piece, hit in hits if piece.defective and not hit]
+
+    def story_of(self, piece: TruePiece) -> str:
+        """For whoever must find out why it passed."""
+        start, stop = next(stretch for stretch in self.high if stretch[0] <= piece.along_mm < stretch[1])
+        sample = int((self._travel_mm + self._shift_mm).searchsorted(piece.along_mm))
+        place = piece.along_mm - self._shift_mm[sample], piece.across_mm
+        near = [v for v in self._verdicts if math.dist(place, (v["piece"]["along_mm"], v["piece"]["across_mm"])) < 30]
+        shots = [shot for shot in self._shots if shot["piece"] in {one["piece"]["id"] for one in near}]
+        ready = f"ready from {start - piece.along_mm:+.0f} to {stop - piece.along_mm:+.0f} mm"
+        return f"{piece}, at {place[0]:.0f} mm for the line; {ready}; verdicts {near}; shots {shots}"
 
     def longest_unguarded_mm(self, blind: Stretch) -> float:
         """Of belt that nobody saw: the most that passed some nozzle with ready high and no air."""

@@ -40,6 +40,7 @@ def campaign(
     rounds: Annotated[int, Option(help=f"Of {len(UPSETS)} faults each.")] = 8,
     seed: Annotated[int, Option(help="Of the first round; each further one takes the next.")] = 1,
     only: Annotated[list[str] | None, Option(help="Just the upsets of these names.")] = None,
+    untimed: Annotated[bool, Option(help="Judge what passed, but not how long anything took.")] = False,
     starter: StarterOption = None,
 ) -> None:
     """Upset a running line again and again, and check what passed against the simulator's truth."""
@@ -50,7 +51,7 @@ def campaign(
     totals, worst, failures = Counter[str](), dict[str, float](), list[str]()
     for number in range(seed, seed + rounds):
         with own_line(starter, LINE | {"simulation.seed": number}) as folder, _small_disk(folder / "line.state"):
-            one = Round(number)
+            one = Round(number, untimed)
             one.run(folder, names)
         totals += one.totals
         worst = {name: round(max(value, worst.get(name, 0)), 2) for name, value in one.worst.items()}
@@ -72,8 +73,8 @@ def _small_disk(folder: Path) -> Iterator[None]:
 
 
 class Round:
-    def __init__(self, seed: int):
-        self._seed, self._random = seed, Random(seed)
+    def __init__(self, seed: int, untimed: bool):
+        self._seed, self._random, self._untimed = seed, Random(seed), untimed
         self._episodes: list[Episode] = []
         self.totals, self.failures = Counter[str](), list[str]()
         self.worst = dict.fromkeys(("noticed_s", "resumed_s", "unguarded_mm", "late_mm", "valve_on_ms"), 0.0)
@@ -86,7 +87,7 @@ class Round:
 
     def _note(self, name: str, value: float, most: float, along_mm: float) -> None:
         self.worst[name] = max(self.worst[name], value)
-        if value > most:
+        if value > most and not (self._untimed and name in ("noticed_s", "resumed_s") and value < math.inf):
             self._fail(along_mm, f"{name} is {value:.2f}, over {most:g}")
 
     def run(self, folder: Path, names: list[str]) -> None:
@@ -97,7 +98,7 @@ class Round:
             time.sleep(STEADY_S)
             for name in self._random.sample(names, len(names)):
                 self._upset(daemon, name)
-            audit = Audit(daemon.file, daemon.heard("simulation"), daemon.heard("shot"))
+            audit = Audit(daemon.file, daemon.heard("simulation"), daemon.heard("shot"), daemon.heard("verdict"))
             pieces = daemon.ask("status")["pieces"]
             if daemon.stop() or "Traceback" in daemon.log:
                 self._fail(math.inf, f"the daemon did not end well:\n{daemon.log[-3000:]}")
@@ -167,7 +168,7 @@ class Round:
             if any(stop_mm - distance_mm <= piece.along_mm < stop_mm for stop_mm in stops_mm):
                 self._stranded.append(piece)
             else:
-                self._fail(piece.along_mm, f"a defective piece passed with ready high, {piece.across_mm:.0f} mm across")
+                self._fail(piece.along_mm, f"a defective piece passed with ready high: {audit.story_of(piece)}")
 
         # A `reject` that was ended never told of its last shots, so those are held against the pieces alone.
         endings_mm = [one.from_mm for one in self._episodes if one.name.endswith(" reject")]
