@@ -21,6 +21,10 @@ def sort(
     camera: Annotated[str | None, Option(help="Whose model to take, from a recipe that has several.")] = None,
     mm_per_pixel: Annotated[float, Option(help="Across the belt.")] = 1.0,
     mm_per_line: Annotated[float | None, Option(help="Along the belt, where that differs.")] = None,
+    views: Annotated[
+        str | None,
+        Option(metavar="DEG,...", help="The captures show the same whole fruit, turned this far in each: 0,120,240."),
+    ] = None,
     dark: DarkOption = None,
     white: WhiteOption = None,
     background: BackgroundOption = Background.BORDER,
@@ -35,6 +39,7 @@ def sort(
     from inline.grading.readers import reader_of
     from inline.grading.recipe import Recipe
     from inline.grading.sorting import recipe_for_pixels, sort_scan
+    from inline.grading.sorting_views import sort_views, views_of
     from inline.settings.loading import naming
     from inline.spectra.scans import open_scan
 
@@ -44,34 +49,45 @@ def sort(
     limits = read_settings(recipe, Recipe) if recipe else None
     source = model or (_model_in(limits, camera) if limits else None)
     pieces: list[dict[str, Any]] = []
-    for path in captures:
+    turns_deg = () if views is None else views_of(views, len(captures))
+    for first in range(0, len(captures), len(turns_deg) or 1):
+        path, *other_views = captures[first : first + (len(turns_deg) or 1)]
         as_it_was = (dark, white, background, mm_per_pixel, mm_per_line) == (None, None, Background.BORDER, 1.0, None)
-        if recording := recording_of(path, as_it_was):
+        if not turns_deg and (recording := recording_of(path, as_it_was)):
             pieces += replayed_pieces(recording, recipe, model, camera)
             continue
         scan = open_scan(path, dark, white, background)
         capture = scan.capture
         geometry = Geometry(capture.samples, mm_per_pixel, mm_per_line or mm_per_pixel)
+        scans = [scan, *(open_scan(other, dark, white, background) for other in other_views)]
         with naming(str(path)):
-            reader = reader_of(source, capture.wavelengths_nm, capture.bands)
-            for verdict in sort_scan(scan, reader, limits or recipe_for_pixels(geometry), geometry):
+            readers = [reader_of(source, one.capture.wavelengths_nm, one.capture.bands) for one in scans]
+            task = limits or recipe_for_pixels(geometry), geometry
+            verdicts = sort_views(scans, readers, *task, turns_deg) if turns_deg else sort_scan(scan, readers[0], *task)
+            for verdict in verdicts:
                 outcome = asdict(verdict)
                 measures = {
                     key: value for key, value in asdict(outcome.pop("piece")).items() if key not in _OF_THE_LINE
                 }
+                if solid := measures.pop("solid"):
+                    measures |= asdict(solid)
                 pieces.append({"capture": str(path), **measures, "id": len(pieces) + 1, **outcome})
 
     ejected = sum(piece["verdict"] == "eject" for piece in pieces)
     if as_json:
         return print_json({"pieces": pieces, "ejected": ejected})
-    sizes = "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2"
-    named = ["capture"] * (len(captures) > 1)
+    sizes = {"along_mm": "along mm", "across_mm": "across mm"}
+    if any("diameter_mm" in piece for piece in pieces):
+        sizes |= {"diameter_mm": "diameter mm", "inspected_share": "inspected"}
+    else:
+        sizes |= {"length_mm": "length mm", "width_mm": "width mm", "area_mm2": "area mm²"}
+    named = ["capture"] * (len(captures) > max(len(turns_deg), 1))
     print_table(
-        ["piece", *named, "along mm", "across mm", "length mm", "width mm", "area mm²", "verdict", "grade", "why"],
+        ["piece", *named, *sizes.values(), "verdict", "grade", "why"],
         (
             [
                 *(piece[key] for key in ("id", *named)),
-                *(f"{piece[key]:.1f}" for key in sizes),
+                *(format(piece.get(key, math.nan), ".0%" if key == "inspected_share" else ".1f") for key in sizes),
                 *(piece[key] or "" for key in ("verdict", "grade", "reason")),
             ]
             for piece in pieces
@@ -87,7 +103,7 @@ _OF_THE_LINE = ("whole", "in_gap")
 
 
 def _model_in(recipe: "Recipe", camera: str | None) -> "Path | SplitMerge | None":
-    if camera is None and len(recipe.models) <= 1:
+    if camera is None and len(set(recipe.models.values())) <= 1:
         return next(iter(recipe.models.values()), None)
     if camera not in recipe.models:
         raise InputError(f"give --model, or --camera with one of the recipe's: {', '.join(recipe.models)}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
+from inline.cli import fruit_options as whole
 from inline.cli import teaching_options as shared
 from inline.cli.options import Background, BackgroundOption, CapturesArgument, JsonOption, SeedOption
 from inline.cli.output import print_json, progress_bar, remarks
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from inline.spectra.preprocessing import Method
     from inline.spectra.scans import Scan
     from inline.training.examples import Example
+    from inline.training.options import TrainingOptions
     from inline.training.progress import Listener
 
 SECONDS_BETWEEN_REMARKS = 5
@@ -27,7 +29,9 @@ def train(
     captures: CapturesArgument,
     labels: shared.LabelsOption,
     output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
-    classifier: Annotated[str, Option(help=shared.CLASSIFIER_HELP)] = "lda",
+    classifier: Annotated[
+        str | None, Option(help=f"{shared.CLASSIFIER_HELP} By default lda, or mlp for whole fruit.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Fixes a parameter: k=3. Validation picks the rest."),
@@ -60,6 +64,14 @@ def train(
     background: BackgroundOption = Background.BORDER,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
+    features: whole.FeaturesOption = whole.Features.PIXEL,
+    neighbours: whole.NeighboursOption = None,
+    erode: whole.ErodeOption = None,
+    downsample: whole.DownsampleOption = None,
+    sampling: whole.SamplingOption = None,
+    vary_light: whole.VaryLightOption = None,
+    sound: whole.SoundOption = None,
+    stem: whole.StemOption = None,
 ) -> None:
     """Fit and validate a model."""
     from inline.files.writing import check_output, replacing
@@ -69,8 +81,11 @@ def train(
     from inline.training.summary import camera_regions_nm, describe
     from inline.training.train import teach
 
+    sights = [features] * (features != whole.Features.PIXEL)
+    fruit = whole.fruit_options(sights, neighbours, erode, downsample, sampling, vary_light, sound, stem)
     options = TrainingOptions(
-        classifier=classifier,
+        classifier=classifier or ("mlp" if fruit else "lda"),
+        fruit=fruit,
         parameters=dict(shared.pair(part, "--set", "k=3") for part in shared.listed_labels(settings)),
         per_class=per_class,
         preprocess=cast("Method | None", preprocess and preprocess.value),
@@ -101,7 +116,7 @@ def train(
         taught, material = teach(examples, options, listener)
     model = taught.model
     model.save(output, inputs)
-    speed = Stopwatch(material, samples, model.preprocessing.bands).speed(model)
+    speed = None if fruit else Stopwatch(material, samples, model.preprocessing.bands).speed(model)
     sections = describe(model, speed)
     with replacing(report, inputs) as temporary:
         temporary.write_text(report_html(f"The model {output.name}", sections, taught, material), "utf-8", "replace")
@@ -140,6 +155,14 @@ def compare(
     background: BackgroundOption = Background.BORDER,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
+    features: whole.ComparedFeaturesOption = None,
+    neighbours: whole.NeighboursOption = None,
+    erode: whole.ErodeOption = None,
+    downsample: whole.DownsampleOption = None,
+    sampling: whole.SamplingOption = None,
+    vary_light: whole.VaryLightOption = None,
+    sound: whole.SoundOption = None,
+    stem: whole.StemOption = None,
 ) -> None:
     """Rank classifiers and preprocessing, and recommend one."""
     from inline.files.writing import check_output, replacing
@@ -149,6 +172,7 @@ def compare(
     from inline.training.report import report_html
 
     options = TrainingOptions(
+        fruit=whole.fruit_options(features or [], neighbours, erode, downsample, sampling, vary_light, sound, stem),
         names=shared.class_names(name, merge),
         ignore=shared.listed_labels(ignore),
         crop_nm=shared.crop_range(crop),
@@ -164,6 +188,11 @@ def compare(
     inputs = [*captures, *labels, *(dark or ()), *(white or ()), *(rgb or ())]
     check_output(report, inputs)
     examples = _examples(captures, labels, dark, white, background)
+    if features:
+        if rgb or preprocess:
+            raise InputError("--rgb and --preprocess do not go with --features")
+        _compare_fruit(examples, options, features, shared.listed_labels(classifier), report, inputs, as_json)
+        return
     colour_scans = _scans(rgb or (), None, None, Background.NONE)
     methods: list[Method] = [method.value for method in preprocess or ()]
     with _shown_progress() as listener:
@@ -178,6 +207,31 @@ def compare(
             "train_arguments": [*train_arguments(done.recommendation.result)],
         }
         print_json({"results": done.results, **advice, "report": str(report)})
+    else:
+        print_sections(sections)
+        remarks.print(f"\nWrote the report {report}.")
+
+
+def _compare_fruit(
+    examples: list["Example"],
+    options: "TrainingOptions",
+    features: list[whole.Features],
+    classifiers: Sequence[str],
+    report: Path,
+    inputs: list[Path],
+    as_json: bool,
+) -> None:
+    from inline.files.writing import replacing
+    from inline.training.fruit_compare import compare_fruit, describe_results
+    from inline.training.report import page_html
+
+    with _shown_progress() as listener:
+        results = compare_fruit(examples, options, [one.value for one in features], classifiers, listener)
+    sections = describe_results(results)
+    with replacing(report, inputs) as temporary:
+        temporary.write_text(page_html("Segmentations of whole fruit compared", sections), "utf-8", "replace")
+    if as_json:
+        print_json({"results": results, "report": str(report)})
     else:
         print_sections(sections)
         remarks.print(f"\nWrote the report {report}.")

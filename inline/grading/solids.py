@@ -1,7 +1,7 @@
 """A fruit's solid shape from its outlines: an ellipsoid, stretched in each view to meet the true outline.
 
-A place on the surface is a direction d, a unit vector; the ellipsoid's point is `body` · d. The fruit's axes are along the
-belt, across it and up, as they were before it turned.
+A place on the surface is a direction d, a unit vector; the ellipsoid's point is `body` · d. The fruit's axes are
+along the belt, across it and up, as they were before it turned.
 """
 
 import math
@@ -53,7 +53,7 @@ def camera_axes(turns_deg: Sequence[float]) -> Floats:
 
 
 def ellipsoid_of(outlines: Sequence[Outline], axes: Floats) -> tuple[Floats, Floats]:
-    """Its half axes, the shortest first, and its `body`. An outline's ellipse is the shadow of body², which is linear."""
+    """Its half axes, the shortest first, and its `body`. An outline's ellipse is linear in body²."""
     shadows = np.array([outline.ellipse for outline in outlines])
     least = float(np.mean([outline.width_mm for outline in outlines]) / 2) ** 2
     guess = axes[0].T @ np.block([[shadows[0], np.zeros((2, 1))], [0, 0, least]]) @ axes[0]

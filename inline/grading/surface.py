@@ -66,7 +66,8 @@ class Surface(NamedTuple):
     def spots(self, members: Mask, least_mm2: float, slip_deg: float) -> tuple[float, float, float]:
         """The total, the largest and the longest. `members` is views × codes."""
         found = [
-            _sightings(self, view, *spots_of(self.images[view], own), least_mm2 / 2) for view, own in enumerate(members)
+            _sightings(self, view, *spots_of(self.images[view], own, False), least_mm2 / 2)
+            for view, own in enumerate(members)
         ]
         sightings, marks = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         return _join(self, sightings, marks, math.radians(slip_deg), least_mm2)
@@ -229,8 +230,11 @@ def _join(
                     seen_mm2 += sightings[part, AREA]
                     flat_mm2 += sightings[part, AREA] * sightings[part, FACING]
                     most_mm2, most_mm = max(most_mm2, sightings[part, AREA]), max(most_mm, sightings[part, LENGTH])
-            if whole and seen_mm2:
-                weight = (flat_mm2 / seen_mm2 - surface.least_facing) ** 2
+            if whole:
+                facing = flat_mm2 / seen_mm2 if seen_mm2 else _facing(surface, view, _row(marks[parts[0]], 2))
+                weight = (facing - surface.least_facing) ** 2 * (
+                    seen_mm2 > 0 or _say(surface, view, _row(marks[parts[0]], 2)) > 0
+                )
                 weights, area_mm2 = weights + weight, area_mm2 + weight * seen_mm2
                 spot_mm2, length_mm = spot_mm2 + weight * most_mm2, length_mm + weight * most_mm
         if weights:

@@ -107,6 +107,6 @@ class _View:
 
 
 def _girth_mm(outlines: Sequence[Outline], half_axes: Floats) -> float:
-    """The greatest width at right angles to the length. It may lie between two views, and the ellipsoid says by how much."""
+    """The greatest width at right angles to the length. The ellipsoid says how much of it the views miss."""
     widest = max(outlines, key=lambda outline: outline.width_mm)
     return widest.width_mm * max(1.0, float(half_axes[1] / math.sqrt(np.linalg.eigvalsh(widest.ellipse)[0])))

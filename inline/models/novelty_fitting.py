@@ -46,7 +46,10 @@ def fit_novelty(
     trial = _fit([group[: (len(group) + 1) // 2] for group in groups])
     held_out = np.vstack([group[len(group) // 2 :] for group in groups])
     widening = max(1.0, np.quantile(_strangeness(trial, held_out[:: 1 + len(held_out) // SAMPLE]), HELD_OUT_KNOWN))
-    novelty = _fit(groups)
+    return widened(_fit(groups), widening)
+
+
+def widened(novelty: Novelty, widening: float) -> Novelty:
     whitening, leftovers = novelty.whitening / np.sqrt(widening), novelty.leftovers * widening
     return msgspec.structs.replace(novelty, whitening=whitening, leftovers=leftovers)
 

@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 
 from drivers.cameras.base import Frame
 from drivers.errors import DeviceError
+from inline.errors import InputError
 from inline.settings.line import LineFile
 from inline.settings.replay import Pace
+from inline.simulation.cups import CupScene
 from inline.simulation.devices import SimulatedCameraSettings
 from inline.simulation.optics import Optics
 from inline.simulation.rendering import Renderer
 from inline.simulation.scene import Scene
+from inline.simulation.settings import BeltSettings
+from inline.simulation.views import ViewRenderer
 from inline.simulation.world import IN_VIEW, NOT_FED_MM, World
 
 WHITE_FRAMES = 37
@@ -28,10 +32,20 @@ def optics_of(settings: SimulatedCameraSettings) -> Optics:
         mm_per_pixel=settings.mm_per_pixel,
         across_offset_mm=settings.across_mm,
         wavelengths_nm=settings.wavelengths_nm,
+        bandwidths_nm=settings.bandwidths_nm,
         bits=settings.bits,
-        rows=settings.rows if settings.area else 1,
+        rows=settings.rows // max(len(settings.views), 1) if settings.area else 1,
         white_strip=settings.white_strip,
     )
+
+
+def renderer_of(scene: BeltSettings, settings: SimulatedCameraSettings) -> Renderer | ViewRenderer:
+    if scene.whole_fruit != bool(settings.views) or max(settings.views, default=0) > scene.views:
+        needs = f"views from 1 to {scene.views}" if scene.whole_fruit else "no views"
+        raise InputError(f"a simulated camera over {scene.product} needs {needs} in its device table")
+    if scene.whole_fruit:  # a frame's first rows are furthest downstream
+        return ViewRenderer(CupScene(scene), optics_of(settings), [view - 1 for view in reversed(settings.views)])
+    return Renderer(Scene(scene), optics_of(settings))
 
 
 class SimulatedCamera:
@@ -44,7 +58,7 @@ class SimulatedCamera:
         assert scene
         self._settings, self._camera, self._full_speed_mm_s = settings, camera, file.line.belt.speed_mm_s
         self._world, self._clock, self._waits = world or World.open(file), clock or time.monotonic, clock is None
-        self._renderer = Renderer(Scene(scene), optics_of(settings))
+        self._renderer = renderer_of(scene, settings)
         self.exposure_us: float | None = settings.exposure_us
         self._closed = False
         self._white = lru_cache(2)(lambda lamp: self._renderer.white(WHITE_FRAMES * settings.rows, lamp))
@@ -53,6 +67,8 @@ class SimulatedCamera:
         self._line_mm = self._full_speed_mm_s / settings.rate_hz
         if settings.loop_lines:
             self._loop = self._renderer.lines(1000 + self._line_mm * np.arange(settings.loop_lines))
+        if settings.views:  # compiles the kernels, before there are frames to miss
+            self._renderer.lines(np.arange(settings.rows) * settings.mm_per_pixel)
         self._require_plugged_in()
 
     def _require_plugged_in(self) -> None:
@@ -64,7 +80,12 @@ class SimulatedCamera:
         return self._world.travel_mm(time_s) / self._full_speed_mm_s if self._settings.triggered else time_s
 
     def start(self) -> None:
-        self._pace = Pace(self._settings.frames_per_s, self._pulse_time(self._clock()))
+        settings, start_s = self._settings, self._pulse_time(self._clock())
+        if settings.views and settings.triggered:  # by the cups: as the edge of one reaches the frame's first row
+            period_s = 1 / settings.frames_per_s
+            phase_s = settings.offset_mm / self._full_speed_mm_s - period_s / 2
+            start_s += (phase_s - start_s) % period_s
+        self._pace = Pace(settings.frames_per_s, start_s)
 
     def grab(self, into: NDArray[Any], timeout_s: float) -> list[Frame]:
         self._require_plugged_in()

@@ -32,6 +32,7 @@ class SimulatedCameraSettings(Settings):
     kind: Literal["simulated"]
     samples: Annotated[Count, Field(le=16_384)] = 318
     spectrum: Spectrum | Annotated[tuple[Nanometres, ...], Field(min_length=1)] | Literal["colour"] = Spectrum()
+    bandwidths_nm: tuple[Positive, ...] | None = None  # of filters, at half height
     bits: Annotated[int, Field(ge=8, le=16, strict=True)] = 12
     rate_hz: Annotated[Positive, Field(le=1e6)] = 1000.0  # lines a second, or an area camera's frames
     rows: Annotated[Count, Field(le=8192)] = 1
@@ -42,6 +43,9 @@ class SimulatedCameraSettings(Settings):
     offset_mm: Annotated[float, Field(strict=True)] = 0.0
     across_mm: Annotated[float, Field(strict=True)] = 0.0
     white_strip: tuple[int, int] | None = None
+    views: tuple[
+        Count, ...
+    ] = ()  # of whole fruit: those that it takes, counted from 1, in equal stretches of its frame
     loop_lines: Count | None = None  # this many are drawn beforehand and repeated, which takes far less CPU
 
     @model_validator(mode="after")
@@ -49,6 +53,10 @@ class SimulatedCameraSettings(Settings):
         listed = self.wavelengths_nm or ()
         if sorted(set(listed)) != list(listed):
             raise ValueError("the spectrum's wavelengths must rise")
+        if self.bandwidths_nm and len(self.bandwidths_nm) != len(listed):
+            raise ValueError("bandwidths_nm needs a width for each of the spectrum's wavelengths")
+        if self.views and (not self.area or self.rows % len(self.views) or self.loop_lines):
+            raise ValueError("views need area = true, rows that divide evenly among them, and no loop_lines")
         return self
 
     @property

@@ -120,6 +120,8 @@ def draw_fruit(settings: BeltSettings, random: Random) -> Fruit:
             fruit.add("skin spot", area_mm2, _direction(random), pair, random, soft=0.4, ragged=0.3)
     if random.random() < settings.blemished_share:
         count = min(1 + (random.random() < _SECOND_KIND_SHARE), len(settings.defects))
+        if settings.each_kind_share is not None:
+            count = max(sum(random.random() < settings.each_kind_share for _ in settings.defects), 1)
         for kind in sorted(random.sample(settings.defects, count), key=CLASSES[settings.product].index):
             _blemish(fruit, kind, random)
     if apple:

@@ -40,6 +40,7 @@ class BeltSettings(Settings):
     cup_pitch_mm: Annotated[float, Field(ge=100, le=500, strict=True)] = 100.0
     filled_share: Share = 1.0  # of the cups
     blemished_share: Share = 0.6
+    each_kind_share: Share | None = None  # of the blemished fruit that has each kind of defect; else one kind or two
     views: Annotated[int, Field(ge=1, le=12, strict=True)] = 3  # in which a fruit turns once
 
     @property

@@ -2,27 +2,37 @@
 
 import math
 import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import tomlkit
+from numpy.typing import NDArray
 
 from inline.errors import InputError
 from inline.files.captures import capture_of, capture_writer
 from inline.files.labels import Labels, write_labels
 from inline.files.settings import read_settings
 from inline.grading.recipe import Recipe
-from inline.settings.line import LineFile
+from inline.settings.line import CameraMount, LineFile
 from inline.settings.reference_files import write_reference
 from inline.simulation.camera import optics_of
+from inline.simulation.cups import CupScene
 from inline.simulation.devices import SimulatedCameraSettings
+from inline.simulation.optics import Optics
+from inline.simulation.settings import BeltSettings
 from inline.simulation.teaching import TeachingSet, teaching_set
+from inline.simulation.views import ViewRenderer
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References
 from inline.spectra.scans import Scan
+from inline.stages.folding import fold
+from inline.training.examples import Example
+from inline.training.fruit_options import FruitOptions
 from inline.training.options import TrainingOptions
 from inline.training.train import train
 
@@ -30,11 +40,15 @@ _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "config"
 TEACHING_MM2, TEACHING_VALUES = 2.4e6, 250e6  # of belt, and the most that is held in memory
 SAMPLE_LINES, BELT_LINES = 800, 128
+FRUIT_TRAYS = {"apples": 24, "potatoes": 16}
+FRUIT_PER_CLASS = 80_000
+TRAY_FRAMES, SAMPLE_FRAMES = 25, 6  # each shows a row of cups
+FRUIT_NETWORK = {"hidden": "48x24", "alpha": 3e-4}  # labels from the truth need little restraint
 PIXELS_PER_CLASS = 4000  # equal shares keep the rare defects from being explained away
 HEADROOM = 8  # a model that must be accelerated is made this many times faster than its camera
 
 
-def write_starter(folder: Path, product: str, seed: int | None = None, classifier: str = "svc") -> LineFile:
+def write_starter(folder: Path, product: str, seed: int | None = None, classifier: str | None = None) -> LineFile:
     """Replaces nothing, and leaves nothing behind if it fails."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in (*(path.name for path in (TEMPLATES / product).iterdir()), "references", "teaching"):
@@ -54,12 +68,14 @@ def write_starter(folder: Path, product: str, seed: int | None = None, classifie
     return LineFile.read(folder)
 
 
-def teach(file: LineFile, classifier: str) -> None:
+def teach(file: LineFile, classifier: str | None = None) -> None:
     """Writes each simulated camera's references and a labelled sample, and trains its model."""
     line = file.line
     assert line.simulation
     models = read_settings(line.recipe, Recipe).models
     belt_settings = line.simulation.model_copy(update={"seed": 0})  # taught on one belt, which no seed sorts
+    if belt_settings.whole_fruit:
+        return _teach_fruit(file, belt_settings, models, classifier or "mlp")
     for name, mount in line.cameras.items():
         camera, form = mount.device, mount.format
         assert isinstance(camera, SimulatedCameraSettings)
@@ -70,8 +86,70 @@ def teach(file: LineFile, classifier: str) -> None:
         _write_sample(file.path.parent / "teaching" / f"{name}.hdr", taught, camera)
         if isinstance(model := models[name], Path):
             scan = Scan(capture_of(taught.raw.swapaxes(1, 2), form.wavelengths_nm), references, belt)
-            options = _options(classifier, mount.lines_per_s)
+            options = _options(classifier or "svc", mount.lines_per_s)
             train([(scan, Labels(taught.labels, taught.class_names))], options).save(model)
+
+
+def _teach_fruit(file: LineFile, belt_settings: BeltSettings, models: Mapping[str, object], classifier: str) -> None:
+    """Cameras that share a model are alike, so it is taught once."""
+    taught_already = set()
+    for name, mount in file.line.cameras.items():
+        camera, model = mount.device, models[name]
+        assert isinstance(camera, SimulatedCameraSettings)
+        shown = teaching_set(belt_settings, optics_of(camera), 1)
+        folded = {kind: _folded(getattr(shown, kind), mount) for kind in ("dark", "white", "empty_belt")}
+        _write_references(file, name, replace(shown, **folded))
+        if isinstance(model, Path) and model not in taught_already:
+            taught_already.add(model)
+            optics = optics_of(camera).model_copy(update={"white_strip": None})
+            references = _references_of(shown, optics.rows, optics.full_scale)
+            fruit = FruitOptions(sampling="edges", vary_light=0.0)
+            parameters = FRUIT_NETWORK if classifier == "mlp" else {}
+            options = TrainingOptions(classifier=classifier, parameters=parameters, fruit=fruit, seams=False, folds=0)
+            options = replace(options, per_class=FRUIT_PER_CLASS)
+            train(list(_fruit_examples(belt_settings, optics, references)), options).save(model)
+            _write_views(file.path.parent / "teaching", belt_settings, optics, references)
+
+
+def _fruit_examples(belt_settings: BeltSettings, optics: Optics, references: References) -> Iterator[Example]:
+    belt = None
+    for tray in range(FRUIT_TRAYS[belt_settings.product]):
+        settings = belt_settings.model_copy(update={"seed": tray})
+        taught = teaching_set(settings, optics, TRAY_FRAMES * optics.rows, purity=0)
+        belt = belt or Belt.of_lines(taught.empty_belt, references)
+        capture = capture_of(taught.raw.swapaxes(1, 2), optics.wavelengths_nm)
+        yield Scan(capture, references, belt), Labels(taught.labels, taught.class_names)
+
+
+def _folded(lines: NDArray[Any], mount: CameraMount) -> NDArray[Any]:
+    """One view's frames, as if every view in the camera's frame showed the same."""
+    form = mount.format
+    folded = np.empty((len(lines), form.bands, form.samples), lines.dtype)
+    for first in range(0, len(lines), form.rows):
+        frame = np.concatenate([lines[first : first + form.rows]] * (form.samples // lines.shape[2]))
+        fold(frame, mount.white_strip, folded[first : first + form.rows])
+    return folded
+
+
+def _write_views(folder: Path, belt_settings: BeltSettings, optics: Optics, references: References) -> None:
+    """The same fruit in each view, as reflectance with its labels, to try the file commands on."""
+    folder.mkdir(exist_ok=True)
+    scene = CupScene(belt_settings.model_copy(update={"blemished_share": 1.0, "length_mm": None}), "sample")
+    for view in range(belt_settings.views):
+        camera, path = ViewRenderer(scene, optics, view), folder / f"view-{view + 1}.hdr"
+        along_mm = np.concatenate([camera.frame_mm(cup) for cup in range(SAMPLE_FRAMES)])
+        shape = optics.samples, optics.bands, "float32", optics.wavelengths_nm
+        with capture_writer(path, *shape, {"description": "simulated"}) as append:
+            append(Calibrator(references, None).reflectance(camera.lines(along_mm)))
+        labels = Labels(camera.truth(along_mm, purity=0), scene.class_names)
+        write_labels(path.with_name(f"{path.stem}-labels.png"), labels)
+
+
+def _references_of(taught: TeachingSet, rows: int, full_scale: float) -> References:
+    dark, white = (
+        raw.reshape(-1, rows, *raw.shape[1:]).mean(axis=0, dtype=np.float32) for raw in (taught.dark, taught.white)
+    )
+    return References.of(dark, white, full_scale)
 
 
 def _options(classifier: str, lines_per_s: float) -> TrainingOptions:
@@ -83,13 +161,10 @@ def _options(classifier: str, lines_per_s: float) -> TrainingOptions:
 def _write_references(file: LineFile, name: str, taught: TeachingSet) -> tuple[References, Belt]:
     mount = file.line.cameras[name]
     rows = mount.format.rows if mount.format.area else 1
-    dark, white = (
-        raw.reshape(-1, rows, *raw.shape[1:]).mean(axis=0, dtype=np.float32) for raw in (taught.dark, taught.white)
-    )
-    references = References.of(dark, white, mount.format.full_scale)
+    references = _references_of(taught, rows, mount.format.full_scale)
     belt = Calibrator(references, None).reflectance(taught.empty_belt[: max(rows, BELT_LINES)])
-    write_reference(file, name, "dark", dark, mount.device.exposure_us)
-    write_reference(file, name, "white", white, mount.device.exposure_us)
+    write_reference(file, name, "dark", references.dark, mount.device.exposure_us)
+    write_reference(file, name, "white", references.white, mount.device.exposure_us)
     write_reference(file, name, "belt", belt, None)
     return references, Belt.of_lines(taught.empty_belt, references)
 

@@ -26,6 +26,7 @@ _PICKED = {
     "foreign_share": 0.0,
     "filled_share": 1.0,
     "blemished_share": 1.0,
+    "each_kind_share": 0.7,
 }
 _REFERENCE_LINES = 64
 _REFERENCE_FRAMES = 4
@@ -66,9 +67,13 @@ def teaching_set(
     else:
         renderer = Renderer(Scene(settings, _STREAM), optics)
         along_mm = (np.arange(lines, dtype=np.float64) + 0.5) * optics.mm_per_pixel
-    raw, labels = renderer.lines(along_mm), renderer.truth(along_mm, purity)
+    parts = np.split(along_mm, len(along_mm) // optics.rows) if settings.whole_fruit else [along_mm]
+    both = [(renderer.lines(part, at * len(part)), renderer.truth(part, purity)) for at, part in enumerate(parts)]
+    raw, labels = (np.concatenate(arrays) if len(arrays) > 1 else arrays[0] for arrays in zip(*both, strict=True))
     if settings.product == "fries" and not faint_apart:
         labels[labels == fries.NUMBERS["faint greening"]] = fries.NUMBERS["greening"]
+    if settings.whole_fruit and not purity:  # the lens spreads a fruit's outline by a pixel
+        labels = np.where(labels, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
     names = dict(renderer.scene.class_names)
     if settings.product == "fries" and edges_apart:
         labels[(labels == 0) & _where_flesh_meets_peel(renderer.truth(along_mm, 0.5))] = number = max(names) + 1

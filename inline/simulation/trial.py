@@ -24,9 +24,10 @@ from inline.settings.bundles import Bundle
 from inline.settings.line import LineFile
 from inline.settings.places import state_folder
 from inline.simulation.camera import SimulatedCamera
-from inline.simulation.plant import Plant, Witnessed
+from inline.simulation.cups import CupScene
+from inline.simulation.plant import Plant, Witnessed, true_outlets
 from inline.simulation.scene import Scene
-from inline.simulation.scoring import Score, score
+from inline.simulation.scoring import Score, outlets_reached, score
 from inline.simulation.truth import TruePiece
 from inline.simulation.world import World
 from inline.stages.events import Event
@@ -63,8 +64,12 @@ class Trial:
         return min(max(self.passed_mm / (self.length_mm + RUN_OUT_MM), 0), 1)
 
     def pieces(self) -> list[TruePiece]:
-        assert self.file.line.simulation
-        return Scene(self.file.line.simulation).pieces(0, self.length_mm)
+        settings = self.file.line.simulation
+        assert settings
+        return (CupScene if settings.whole_fruit else Scene)(settings).pieces(0, self.length_mm)
+
+    def outlets_reached(self, pieces: Sequence[TruePiece]) -> list[str]:
+        return outlets_reached(pieces, {name: self.air.get(name, []) for name in true_outlets(self.file.line)})
 
     def score(self) -> Score:
         return score(self.pieces(), [shot for air in self.air.values() for shot in air])

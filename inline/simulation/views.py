@@ -1,6 +1,7 @@
 """What an area camera over the cups delivers."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,18 @@ def view_optics(settings: BeltSettings, mm_per_pixel: float = 0.45) -> Optics:
 
 
 class ViewRenderer(Imager):
-    """The camera that takes one of the views, counted from 0. Lines come in whole frames of `optics.rows`."""
+    """The camera that takes one of the views, counted from 0. Lines come in whole frames of `optics.rows`.
 
-    def __init__(self, scene: CupScene, optics: Optics, view: int = 0) -> None:
-        if not 0 <= view < scene.settings.views:
+    Given several views, it takes them in turn, a frame each.
+    """
+
+    def __init__(self, scene: CupScene, optics: Optics, view: int | Sequence[int] = 0) -> None:
+        self.views = [view] if isinstance(view, int) else list(view)
+        if not all(0 <= one < scene.settings.views for one in self.views):
             raise ValueError(f"view {view} is not one of the {scene.settings.views} views, counted from 0")
         super().__init__(optics)
         self.scene = scene
-        self.view = view
-        self._key = key_of(scene.stream, scene.settings.seed, view)
+        self._key = key_of(scene.stream, scene.settings.seed, *self.views)
         self._rollers = self._black_rollers()
         self._picture = self._rollers.copy()
         self._labels = np.zeros((optics.rows, optics.samples), np.uint8)
@@ -60,7 +64,7 @@ class ViewRenderer(Imager):
     def render(self, along_mm: Floats, into: NDArray[Any], first_line: int, lamp: float = 1.0) -> None:
         self._check_fit(along_mm, into)
         for start in self._frame_starts(along_mm):
-            self._paint(along_mm[start])
+            self._paint(along_mm[start], start)
             self._photograph(self._picture, lamp, self._key, first_line + start, into[start : start + self.optics.rows])
 
     def empty_belt(self, lines: int, lamp: float = 1.0) -> NDArray[Any]:
@@ -76,7 +80,10 @@ class ViewRenderer(Imager):
 
         labels = np.zeros((len(along_mm), self.optics.samples), np.uint8)
         for start in self._frame_starts(along_mm):
-            self._paint(along_mm[start])
+            self._paint(along_mm[start], start)
+            if not purity:
+                labels[start : start + self.optics.rows] = self._labels
+                continue
             for number in self.scene.class_names:
                 if (own := self._labels == number).any():
                     filled = correlate(self._purity * own, np.outer(shading.LENS, shading.LENS))
@@ -96,13 +103,14 @@ class ViewRenderer(Imager):
         rollers[:, :, slice(*optics.white_strip or (0, 0))] = WHITE_STRIP_REFLECTANCE
         return np.asarray(rollers, np.float32)
 
-    def _paint(self, first_row_mm: float) -> None:
+    def _paint(self, first_row_mm: float, line: int) -> None:
+        view = self.views[line // self.optics.rows % len(self.views)]
         optics, pixel_mm = self.optics, float(self.optics.mm_per_pixel)
         self._picture[:] = self._rollers
         self._labels[:] = 0
         for cup in self.scene.cups(first_row_mm, first_row_mm + (optics.rows - 1) * pixel_mm):
             for solid in self.scene.solids(cup):
-                fruit, pose = solid.truth, solid.poses[self.view]
+                fruit, pose = solid.truth, solid.poses[view]
                 row = (fruit.along_mm - first_row_mm) / pixel_mm
                 column = (fruit.across_mm - optics.across_offset_mm) / pixel_mm - 0.5
                 reach = (max(fruit.length_mm, fruit.diameter_mm) / 2 + _STEM_REACH_MM) / pixel_mm

@@ -51,14 +51,22 @@ class Material:
 
 
 def gather(
-    examples: Sequence[Example], options: TrainingOptions, progress: Progress = SILENT, most: int = MOST_PIXELS
+    examples: Sequence[Example],
+    options: TrainingOptions,
+    progress: Progress = SILENT,
+    most: int = MOST_PIXELS,
+    least_share: float = 0.0,
 ) -> Material:
-    """A labelled pixel is taken even if it looks like belt, but not if it is saturated."""
+    """A labelled pixel is taken even if it looks like belt, but not if it is saturated.
+
+    Where the pixels are sampled, each class keeps `least_share` of an equal part.
+    """
     _check_alike(examples)
     classes = find_classes([labels for _, labels in examples], options.names, options.ignore)
     lookups = list(zip(examples, classes.lookups, strict=True))
     sizes = np.sum([_sizes(*example, lookup, len(classes.names)) for example, lookup in lookups], axis=0).clip(1)
-    shares = in_proportion(sizes, min(MOST_VALUES // examples[0][0].capture.bands, most), LEAST_SAMPLED) / sizes
+    most = min(MOST_VALUES // examples[0][0].capture.bands, most)
+    shares = in_proportion(sizes, most, max(LEAST_SAMPLED, int(least_share * most / len(sizes)))) / sizes
     rng, spare = np.random.default_rng(options.seed), MOST_UNLABELLED // len(examples) + 1
     parts = [_pixels(*example, lookup, shares, spare, options.seams, rng) for example, lookup in progress.over(lookups)]
     captures = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])

@@ -1,6 +1,6 @@
 """Fits a model that sees whole fruit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,17 +10,17 @@ import numpy as np
 from inline.errors import InputError
 from inline.models.forms import Form
 from inline.models.fruit.features import mixture_of
-from inline.models.fruit.labeller import pixel_codes
-from inline.models.fruit.method import FruitMethod, Stems
+from inline.models.fruit.labeller import pixel_classes
+from inline.models.fruit.method import FruitMethod, SpotJudge
 from inline.models.fruit.planes import MARGIN
-from inline.models.fruit.stems import regions_of
+from inline.models.fruit.spots import spots_in
 from inline.models.fruit.texture import contrasts, roots
 from inline.spectra.layers import Layer
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.classifiers import Design, design_for
-from inline.training.examples import Material
+from inline.training.examples import Example, Material, gather
 from inline.training.fitters import hidden_sizes
-from inline.training.fruit_lessons import balanced_rows, described, edge_rows, narrowed, pieces_of
+from inline.training.fruit_lessons import Piece, balanced_rows, described, edge_rows, narrowed, pieces_of
 from inline.training.lessons import Lesson
 from inline.training.networks import BATCH, fit_network
 from inline.training.options import NO_CROP, TrainingOptions
@@ -30,10 +30,11 @@ from inline.vectors import Floats
 
 PER_CLASS = {"fruit": 1800, "texture": 40_000}  # the first is the paper's
 VARY_LIGHT = {"fruit": 0.0, "texture": 0.3}
+MOST_FOR_EDGES = 2_500_000
 MOST_CHANNELS, MOST_COLOURS = 16, 4
 EPOCHS, LEAST_STEPS, DECAY = 10, 1500, 0.3  # the last is times the network's alpha
-MOST_REGIONS = 1500  # of each kind
-STEM_SHARE, DEFECT_SHARE = 0.3, 0.1  # a region is a stem with this much of stem, and less than this of any defect
+JUDGE = {"scale": "standard", "hidden": "32", "alpha": 0.003}
+LEAST_SPOTS, MOST_TURNS = 30, 12
 
 
 @dataclass(frozen=True)
@@ -56,50 +57,46 @@ class FruitLesson(NamedTuple):
     lesson: Lesson  # their features
     preprocessing: Preprocessing
     method: FruitMethod
-    sound: list[int]
-    stems: list[int]
+    judges_spots: bool
 
     @property
     def mixture(self) -> Floats:
         return _mixture(self.preprocessing, self.material)
 
-    def method_with_stems(self, form: Form, seed: int, captures: Sequence[int] | None = None) -> FruitMethod:
-        """Learns which of the regions that the form finds in those captures are stem and calyx."""
-        if not self.stems:
-            return self.method
-        features, answers = self._regions(form, range(len(self.material.examples)) if captures is None else captures)
-        found, answers = np.unique(answers, return_inverse=True)
-        if len(found) < 2 or found[0] >= 0:
-            return self.method
-        design = design_for("svc", {"kernel": "gaussian", "scale": "standard", "C": 20}, MOST_REGIONS, len(found))
-        stems = Stems(tuple(found[1:].tolist()), design.fit(Lesson(features, answers, {}), seed))
-        return msgspec.structs.replace(self.method, stems=stems)
+    def method_with_judge(self, form: Form, seed: int) -> FruitMethod:
+        pieces = ((index, piece) for index, (scan, _) in enumerate(self.material.examples) for piece in pieces_of(scan))
+        return msgspec.structs.replace(self.method, judge=self.judge_for(form, seed, pieces))
 
-    def _regions(self, form: Form, captures: Sequence[int]) -> tuple[Floats, list[int]]:
-        """Their features, and each one's class of stem, or −1."""
-        classes, side, mixture = len(self.material.classes.names), self.method.downsample, self.mixture
-        defects = [kind for kind in range(classes) if kind not in (*self.sound, *self.stems)]
-        features, answers = [], []
-        for index in captures:
-            scan, labels = self.material.examples[index]
-            for piece in pieces_of(scan):
-                fruit, truth = (
-                    piece.seen(self.method, mixture),
-                    self.material.classes.lookups[index][labels.numbers[piece.box]],
-                )
-                codes = pixel_codes(fruit, form)
-                regions = regions_of(fruit, codes, classes)
-                rows, columns = np.divmod(regions.places, codes.shape[1])
-                kinds = truth[(rows - 1) * side, (columns - MARGIN) * side]
-                for own, its_kinds in zip(regions.features, np.split(kinds, regions.starts[1:-1]), strict=False):
-                    if len(known := its_kinds[its_kinds >= 0]):
-                        shares = np.bincount(known, minlength=classes) / len(known)
-                        stem = self.stems[shares[self.stems].argmax()]
-                        features.append(own)
-                        answers.append(
-                            stem if shares[stem] > STEM_SHARE and shares[defects].sum() < DEFECT_SHARE else -1
-                        )
-        return np.array(features), answers
+    def judge_for(self, form: Form, seed: int, pieces: Iterable[tuple[int, Piece]]) -> SpotJudge | None:
+        """Learns what the spots that the form finds truly are. Each piece comes with its capture."""
+        mixture = self.mixture
+        spots = [one for piece in (pieces if self.judges_spots else ()) for one in self._spots(form, mixture, *piece)]
+        found, answers = np.unique([answer for _, answer, _ in spots], return_inverse=True)
+        if len(found) < 2 or len(spots) < LEAST_SPOTS:
+            return None
+        # A large spot matters more, so it is shown more often.
+        turns = np.ceil(np.sqrt([size for _, _, size in spots]) / 2).clip(1, MOST_TURNS).astype(np.intp)
+        lesson = Lesson(np.array([features for features, _, _ in spots]).repeat(turns, 0), answers.repeat(turns), {})
+        return SpotJudge(tuple(found.tolist()), _LongDescent("mlp", JUDGE).fit(lesson, seed))
+
+    def _spots(self, form: Form, mixture: Floats, capture: int, piece: Piece) -> Iterator[tuple[Floats, int, int]]:
+        """Each one's features, the true class of most of it, and its size."""
+        fruit, side = piece.seen(self.method, mixture), self.method.downsample
+        truth = self.material.classes.lookups[capture][self.material.examples[capture][1].numbers[piece.box]]
+        pixels = pixel_classes(fruit, form)
+        spots = spots_in(fruit, pixels)
+        rows, columns = np.divmod(spots.places, pixels.codes.shape[1])
+        kinds = truth[(rows - 1) * side, (columns - MARGIN) * side]
+        for features, own in zip(spots.features, np.split(kinds, spots.starts[1:-1]), strict=False):
+            if len(known := own[own >= 0]):
+                yield features, int(np.bincount(known).argmax()), len(known)
+
+
+def gather_fruit(examples: Sequence[Example], options: TrainingOptions, progress: Progress) -> Material:
+    """Edges need every class thinned alike; a balance needs enough of each that a small defect keeps some pixels."""
+    if options.fruit and options.fruit.sampling == "edges":
+        return gather(examples, options, progress, MOST_FOR_EDGES)
+    return gather(examples, options, progress, least_share=1.0)
 
 
 def fruit_lesson(material: Material, options: TrainingOptions, progress: Progress) -> FruitLesson:
@@ -118,11 +115,17 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
     channels, capture = material.labelled.features @ mixture.T, material.examples[0][0].capture
     is_linear = capture.scale != 255 or capture.wavelengths_nm is not None
     colours = _colours(roots(channels) if is_linear else channels) if wanted.features == "texture" else None
-    looks = wanted.neighbours, wanted.erosion, wanted.downsample, is_linear
+    looks = (
+        wanted.neighbours,
+        wanted.erosion,
+        wanted.downsample,
+        is_linear,
+        all(scan.belt for scan, _ in material.examples),
+    )
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
     material, lesson = described(material, method, mixture, vary_light, options.seed, progress)
-    return FruitLesson(material, lesson, preprocessing, method, sound, stems)
+    return FruitLesson(material, lesson, preprocessing, method, bool(stems) or wanted.sampling == "edges")
 
 
 def fruit_design(options: TrainingOptions, classes: int, method: FruitMethod) -> Design:

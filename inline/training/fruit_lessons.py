@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -72,7 +73,7 @@ def edge_rows(material: Material, per_class: int, seed: int) -> Indices:
     lesson, at_edge = material.labelled, np.zeros(len(material.places), np.bool_)
     for index, ((_, labels), lookup) in enumerate(zip(material.examples, material.classes.lookups, strict=True)):
         own, found = lesson.groups["capture"] == index, lookup[labels.numbers]
-        edges = ndimage.maximum_filter(found, EDGE_PIXELS) != ndimage.minimum_filter(found, EDGE_PIXELS)
+        edges = cv2.morphologyEx(found, cv2.MORPH_GRADIENT, np.ones((EDGE_PIXELS, EDGE_PIXELS), np.uint8)) > 0
         at_edge[own] = edges.ravel()[material.places[own]]
     edge_share = min(1.0, EDGE_PER_CLASS * per_class / max(np.count_nonzero(at_edge), 1))
     inner_sizes = np.bincount(lesson.classes[~at_edge], minlength=len(lesson.sizes))

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from inline.files.colours import hex_colour, paint
+from inline.grading.labelling import labelled_images
+from inline.grading.readers import reader_of
+from inline.labels import FIRST_CLASS
+from inline.models.model import Model
 from inline.spectra.colour import SCREEN_GAMMA, pseudo_colour
+from inline.spectra.scans import Scan
 from inline.training.examples import Material
 from inline.training.folds import Indices
 from inline.training.summary import Section
@@ -49,9 +55,6 @@ def report_html(title: str, sections: Sequence[Section], taught: Taught, materia
     )
     key = f'<p class="key">{" ".join(swatches)}</p>'
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f"<title>{escape(title)}</title><style>{STYLE}</style><h1>{escape(title)}</h1>",
-        *map(_section, sections),
         f"<h2>Class spectra</h2><p>Each class's mean, and the band that holds 80% of its pixels.</p>{key}",
         _image(_spectra(taught, material), "The classes' spectra"),
         f"<h2>Labels</h2>{key}",
@@ -59,7 +62,15 @@ def report_html(title: str, sections: Sequence[Section], taught: Taught, materia
     ]
     if len(material.examples) > MOST_CAPTURES:
         parts.append(f"<p>These are the first {MOST_CAPTURES} of {len(material.examples)} captures.</p>")
-    return "\n".join(parts) + "\n</html>\n"
+    return page_html(title, sections, parts)
+
+
+def page_html(title: str, sections: Sequence[Section], more: Sequence[str] = ()) -> str:
+    head = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
+        f"<title>{escape(title)}</title><style>{STYLE}</style><h1>{escape(title)}</h1>",
+    ]
+    return "\n".join([*head, *map(_section, sections), *more]) + "\n</html>\n"
 
 
 def _section(section: Section) -> str:
@@ -132,9 +143,12 @@ def _pictures(
         flat = np.nan_to_num(spectra.reshape(-1, material.bands), posinf=0, neginf=0)
         product = np.ones(len(flat), bool) if scan.belt is None else scan.belt.distances(flat) > scan.belt.threshold
         classes = np.full(len(flat), -1)
-        classes[product] = taught.model.predict(flat[product])
+        if not taught.model.fruit:
+            classes[product] = taught.model.predict(flat[product])
         found.append(classes.reshape(spectra.shape[:2]))
         colours.append(_colours(flat, material, scan.capture.scale).reshape(*spectra.shape[:2], 3))
+    if taught.model.fruit:
+        found = [_fruit_classes(scan, taught.model, lines.stop)[shown]]
     yield "The capture", np.concatenate(colours)
     yield "Labels given", paint(numbers[material.classes.lookups[index][labels.numbers[shown]]])
     yield "The model's labels", paint(numbers[np.concatenate(found)])
@@ -143,6 +157,13 @@ def _pictures(
             "Held-out mistakes, coloured as what they were taken for",
             _mistakes(index, shown, taught.held_out, material),
         )
+
+
+def _fruit_classes(scan: Scan, model: Model, lines: int) -> NDArray[np.int16]:
+    """Of the first lines. Belt and an eroded rim are −1."""
+    reader = reader_of(model, model.wavelengths_nm, model.bands, unknown=False, glare=False)
+    strips = takewhile(lambda strip: strip[0] < lines, labelled_images(scan, reader))
+    return np.maximum(np.concatenate([codes for _, codes in strips]).astype(np.int16) - FIRST_CLASS, -1)
 
 
 def _colours(spectra: NDArray[Any], material: Material, scale: float) -> NDArray[np.uint8]:

@@ -45,6 +45,7 @@ def _overview(model: Model, scores: Scores | None, speed: Speed | None) -> Secti
         f"Classifier: {scores.classifier} ({parameters_text(scores.parameters)})" if scores else "",
         "It runs as a look-up table of colours." if isinstance(model.form, Table) else "",
         f"Preprocessing: {model.preprocessing}",
+        f"Features, with the whole fruit in view: {model.fruit}" if model.fruit else "",
         f"Bands: {model.bands}" + (f", from {nm[0]:g} to {nm[-1]:g} nm" if nm else ", of no stated wavelength"),
         "Classes: " + ", ".join(map(_numbered, model.class_names, model.class_numbers)),
         f"Speed on this machine: {speed}" if speed else "",

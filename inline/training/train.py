@@ -12,14 +12,14 @@ from threadpoolctl import threadpool_limits
 from inline.errors import InputError
 from inline.models.forms import Linear
 from inline.models.model import Model
-from inline.models.novelty_fitting import fit_novelty
+from inline.models.novelty_fitting import fit_novelty, widened
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.acceleration import accelerate, as_table, can_tabulate, is_eight_bit
 from inline.training.bands import choose_bands
 from inline.training.classifiers import design_for
 from inline.training.examples import Example, Mask, Material, gather
 from inline.training.folds import Indices
-from inline.training.fruit import FruitLesson, check_fruit_options, fruit_design, fruit_lesson
+from inline.training.fruit import FruitLesson, check_fruit_options, fruit_design, fruit_lesson, gather_fruit
 from inline.training.lessons import sample_rows
 from inline.training.options import NO_CROP, TrainingOptions
 from inline.training.progress import SILENT, Listener, Progress
@@ -27,6 +27,7 @@ from inline.training.scores import Scores, confusion_of, summarise
 from inline.training.validation import NOT_TESTED, held_out_labels, tuned
 
 NOVELTY_PER_CLASS = 20_000
+FRUIT_ROOM = 3.0  # for unknown: curved skin has glints and deep shade, and a large piece has many chances of an alarm
 BANDS_PER_CLASS = 3000
 
 
@@ -54,7 +55,8 @@ def teach(
         check_fruit_options(options)
     progress = Progress(listener)
     with steady_numerics():
-        material = gather(examples, options, progress.part("reading pixels", 0, 0.1))
+        reading = progress.part("reading pixels", 0, 0.1)
+        material = (gather_fruit if options.fruit else gather)(examples, options, reading)
         if options.fruit:
             fruit = fruit_lesson(material, options, progress.part("describing the fruit", 0.1, 0.3))
             return fit_exact(fruit.material, options, progress.part("", 0.3, 1), fruit), fruit.material
@@ -111,7 +113,8 @@ def fit_exact(
         sample = spectra.take(given[sample_rows(spectra.classes[given], NOVELTY_PER_CLASS, seed)])
         spectra.fitted[key] = fit_novelty(sample.features, sample.classes, preprocessing, wavelengths_nm)
     form, novelty = design.fit(lesson, seed), spectra.fitted[key]
-    method = fruit.method_with_stems(form, seed) if fruit else None
+    novelty = widened(novelty, FRUIT_ROOM) if fruit else novelty
+    method = fruit.method_with_judge(form, seed) if fruit else None
     made = preprocessing, form, novelty
     model = Model(
         names, numbers, wavelengths_nm, material.bands, *made, "piece" if fruit else "pixel", scores.stored(), method

@@ -42,7 +42,7 @@ class Fruit:
         return _tile_places(self.planes)
 
     def tiles(self, places: Places) -> Floats:
-        return _tiles(*self._sources, self.ellipse, places)
+        return _tiles(*self._sources, self.ellipse * self.method.outlined, places)
 
     def features_at(self, lines: NDArray[np.intp], samples: NDArray[np.intp]) -> Floats:
         """Pixels × features, for pixels of the piece as it was given."""

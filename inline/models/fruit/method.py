@@ -12,16 +12,17 @@ Features = Literal["fruit", "texture"]
 
 NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))  # the pixel, then the sides
 MOST_DOWNSAMPLING = 8
+SHAPE_FEATURES = 5  # of a spot
 MOST_EROSION = 0.5
 TEXTURE_FEATURES = (
     12  # for each colour: its value, its mean and spread close by, and three more at each of three scales
 )
 
 
-class Stems(msgspec.Struct, frozen=True, eq=False):
-    """Judges each region that is not sound skin. Its first answer is "neither", and the others stand for `classes`."""
+class SpotJudge(msgspec.Struct, frozen=True, eq=False):
+    """Gives each spot that is not sound skin its final class."""
 
-    classes: tuple[int, ...]  # of the model, counted from 0
+    classes: tuple[int, ...]  # the model's class for each of the form's, counted from 0
     form: Form
 
 
@@ -36,7 +37,8 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     erosion: float = 0.0  # the side of the eroding rectangle, as a share of the fruit's bounding box
     downsample: int = 1
     roots: bool = True  # not of a photograph, whose gamma has taken them already
-    stems: Stems | None = None
+    outlined: bool = True  # without a background, there is no fruit to measure a distance on
+    judge: SpotJudge | None = None
 
     def __post_init__(self) -> None:
         require(self.hole.ndim == 1 and self.hole.size, "the fruit's channels are not a list")
@@ -57,10 +59,10 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
 
     def require_fit(self, channels: int, classes: int) -> None:
         require(channels == self.channels and 0 <= self.sound < classes, "the fruit does not fit the model")
-        if stems := self.stems:
-            require(all(0 <= kind < classes for kind in stems.classes), "a stem's class is out of range")
-            shape = len(stems.classes) + 1, region_feature_count(channels, classes)
-            require(stems.form.shape == shape, "the test for stems does not fit the model")
+        if judge := self.judge:
+            require(all(0 <= kind < classes for kind in judge.classes), "a spot's class is out of range")
+            shape = len(judge.classes), spot_feature_count(channels, classes)
+            require(judge.form.shape == shape, "the judge of spots does not fit the model")
 
     def __str__(self) -> str:
         parts = {
@@ -68,10 +70,10 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
             f"{self.neighbours} neighbours": self.features == "fruit",
             f"the rim eroded by {self.erosion:.0%}": self.erosion,
             f"down-sampled by {self.downsample}": self.downsample > 1,
-            "stem and calyx recognised": self.stems,
+            "each spot judged as a whole": self.judge,
         }
         return ", ".join(text for text, used in parts.items() if used)
 
 
-def region_feature_count(channels: int, classes: int) -> int:
-    return 5 + 4 * channels + classes
+def spot_feature_count(channels: int, classes: int) -> int:
+    return SHAPE_FEATURES + 4 * channels + 3 * classes + 1

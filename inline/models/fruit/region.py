@@ -52,10 +52,10 @@ def without_rim(region: Mask, erosion: float) -> Mask:
 
 
 @kernel
-def spots_of(image: NDArray[np.uint8], members: Mask) -> tuple[Places, Places]:
+def spots_of(image: NDArray[np.uint8], members: Mask, alike: bool) -> tuple[Places, Places]:
     """The connected pixels whose codes are members: spot i is places[starts[i]:starts[i + 1]], as flat indices.
 
-    The image's outermost pixels are not members.
+    With `alike`, a spot has only one code. The image's outermost pixels are not members.
     """
     codes, width = image.ravel(), image.shape[1]
     taken, places, starts = np.zeros(len(codes), np.bool_), np.empty(len(codes), np.int32), [0]
@@ -67,7 +67,7 @@ def spots_of(image: NDArray[np.uint8], members: Mask) -> tuple[Places, Places]:
             while done < size:
                 for middle in (places[done] - width, places[done] + 0, places[done] + width):
                     for near in range(middle - 1, middle + 2):
-                        if not taken[near] and members[codes[near]]:
+                        if not taken[near] and (codes[near] == codes[first] if alike else members[codes[near]]):
                             taken[near], places[size] = True, near
                             size += 1
                 done += 1
