@@ -19,16 +19,20 @@ PICTURE = Path("inline-demo.png")
 
 class Product(StrEnum):
     FRIES = "fries"
+    POTATOES = "potatoes"
+    APPLES = "apples"
 
 
 ProductOption = Annotated[Product, Option(help="What lies on the simulated belt.")]
-ClassifierOption = Annotated[str, Option(help="Any of `inline train`'s. It is accelerated if the line needs that.")]
+ClassifierOption = Annotated[
+    str | None, Option(help="Any of `inline train`'s.  [default: svc, accelerated; for whole fruit mlp]")
+]
 
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write. Nothing there is replaced.")],
     product: ProductOption = Product.FRIES,
-    classifier: ClassifierOption = "svc",
+    classifier: ClassifierOption = None,
 ) -> None:
     """Write a line file, a recipe, a model and references that run as they are, on the simulator."""
     import shlex
@@ -46,7 +50,7 @@ def init(
 
 def demo(
     product: ProductOption = Product.FRIES,
-    classifier: ClassifierOption = "svc",
+    classifier: ClassifierOption = None,
     seconds: Annotated[float, Option(help="Of product on the belt.")] = 15.0,
     seed: Annotated[int | None, Option(min=0, help="The same seed lays the same belt.  [default: 1]")] = None,
     line: Annotated[Path | None, Option(help="Score this simulated line, such as one from `inline init`.")] = None,
@@ -91,9 +95,10 @@ def demo(
         trial = _run(file, seconds, virtual)
         print_json(summary_of(trial, virtual)) if as_json else print_score(trial, virtual)
         if picture or not as_json:
+            from inline.simulation.fruit_picture import draw_fruit
             from inline.simulation.picture import draw
 
-            draw(trial, picture or PICTURE)
+            (draw_fruit if file.line.mounts[0].views_deg else draw)(trial, picture or PICTURE)
             (remarks if as_json else console).print(f"The belt, its classes and the shots: {picture or PICTURE}")
 
 

@@ -8,6 +8,7 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from numpy.typing import NDArray
 
 from inline.files.captures import capture_of
 from inline.files.colours import PALETTE
@@ -31,6 +32,12 @@ AIR_COLOURS = ("#00e5ff", "#ffd600", "#ff6d00", "#d500f9")
 BAD_COLOUR = "#ff1744"
 
 
+def code_colours() -> NDArray[np.uint8]:
+    palette = np.roll(PALETTE, FIRST_CLASS - 1, axis=0)
+    palette[[BELT, UNKNOWN, GLARE]] = (24, 24, 28), (130, 130, 130), (255, 255, 255)
+    return palette
+
+
 def draw(trial: Trial, path: Path) -> None:
     line, inventory = trial.file.line, Inventory(trial.file)
     (name, mount), geometry = next(iter(line.cameras.items())), line.geometries[0]
@@ -50,8 +57,7 @@ def draw(trial: Trial, path: Path) -> None:
     for edges_mm, runs in labelled_strips(scan, reader, geometry):
         for row, start, stop, code, _ in runs.tolist():
             codes[round(edges_mm[row] / geometry.mm_per_line), start:stop] = code
-    palette = np.roll(PALETTE, FIRST_CLASS - 1, axis=0)
-    palette[[BELT, UNKNOWN, GLARE]] = (24, 24, 28), (130, 130, 130), (255, 255, 255)
+    palette = code_colours()
 
     figure = Figure(
         figsize=(14, 2 * 13 * line.simulation.width_mm / max(length_mm, 2 * line.simulation.width_mm) + 1.6),

@@ -75,7 +75,8 @@ def teach(file: LineFile, classifier: str | None = None) -> None:
     models = read_settings(line.recipe, Recipe).models
     belt_settings = line.simulation.model_copy(update={"seed": 0})  # taught on one belt, which no seed sorts
     if belt_settings.whole_fruit:
-        return _teach_fruit(file, belt_settings, models, classifier or "mlp")
+        _teach_fruit(file, belt_settings, models, classifier or "mlp")
+        return
     for name, mount in line.cameras.items():
         camera, form = mount.device, mount.format
         assert isinstance(camera, SimulatedCameraSettings)

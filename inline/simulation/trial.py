@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -16,6 +17,8 @@ import msgspec
 from drivers.valves.bank import open_valves
 from drivers.valves.base import Arming
 from inline.errors import InputError
+from inline.files.settings import read_settings
+from inline.grading.recipe import REJECT, Recipe
 from inline.line.inventory import Inventory
 from inline.line.status import Latency
 from inline.line.telemetry import subscribe
@@ -27,7 +30,7 @@ from inline.simulation.camera import SimulatedCamera
 from inline.simulation.cups import CupScene
 from inline.simulation.plant import Plant, Witnessed, true_outlets
 from inline.simulation.scene import Scene
-from inline.simulation.scoring import Score, outlets_reached, score
+from inline.simulation.scoring import STRAIGHT_ON, Score, score
 from inline.simulation.truth import TruePiece
 from inline.simulation.world import World
 from inline.stages.events import Event
@@ -64,12 +67,22 @@ class Trial:
         return min(max(self.passed_mm / (self.length_mm + RUN_OUT_MM), 0), 1)
 
     def pieces(self) -> list[TruePiece]:
+        return self._pieces
+
+    @cached_property
+    def _pieces(self) -> list[TruePiece]:
         settings = self.file.line.simulation
         assert settings
-        return (CupScene if settings.whole_fruit else Scene)(settings).pieces(0, self.length_mm)
+        return (CupScene(settings) if settings.whole_fruit else Scene(settings)).pieces(0, self.length_mm)
 
-    def outlets_reached(self, pieces: Sequence[TruePiece]) -> list[str]:
-        return outlets_reached(pieces, {name: self.air.get(name, []) for name in true_outlets(self.file.line)})
+    def air_in_order(self) -> dict[str, list[tuple[float, float, float, float]]]:
+        return {name: self.air.get(name, []) for name in true_outlets(self.file.line)}
+
+    def right_outlets(self) -> dict[str, str]:
+        """Where the recipe sends each grade."""
+        recipe = read_settings(self.file.line.recipe, Recipe)
+        outlets = {grade.name: grade.outlet for grade in recipe.grades} | {REJECT: recipe.reject_outlet}
+        return {grade: outlet if outlet in recipe.outlets else STRAIGHT_ON for grade, outlet in outlets.items()}
 
     def score(self) -> Score:
         return score(self.pieces(), [shot for air in self.air.values() for shot in air])

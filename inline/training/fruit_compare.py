@@ -1,4 +1,4 @@
-"""Unay and Gosselin's experiment on a user's own fruit: classifiers, thresholds and clusterings, by E-1, E-2 and E-3."""
+"""Unay and Gosselin's experiment on a user's own fruit: classifiers, thresholds and clusterings, ranked by E-3."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -201,7 +201,7 @@ def describe_results(results: Sequence[Result]) -> list[Section]:
     best = next(result for result in results if result.supervised)
     sentences = [
         f"Means over {first.errors.fruit} fruit. Classifiers are tested on fruit that they never saw.",
-        "E-1 is the error in the defect's size, and E-2 the share of wrong pixels; both flatter a method that finds nothing.",
+        "E-1 is the error in the defect's size, and E-2 the share of wrong pixels; both flatter finding nothing.",
         "E-3, the mean of the two classes' error rates, is the one to trust.",
         "Thresholds, each in its best band, and clusterings take the darker class for the defect, stems included.",
     ]
