@@ -20,6 +20,7 @@ from inline.grading.runs import NO_RUNS, Runs, runs_of
 from inline.grading.separation import Separator
 from inline.grading.tolerance import LotKeeper
 from inline.grading.verdicts import FOREIGN, Decision, Piece, Verdict, decide
+from inline.grading.views import RECHECK
 from inline.labels import UNKNOWN
 
 FIRST_PART = 5 * 10**10  # pieces that were taken out of clumps are numbered from here
@@ -67,7 +68,7 @@ class Grader:
         self._part_numbers = itertools.count(first_piece + FIRST_PART)
         self._inspections = deque([(-math.inf, inspection)])
         self._lots = {inspection: LotKeeper(inspection.recipe, cutoffs.settle_mm)}
-        self._gaps: deque[tuple[float, float]] = deque()
+        self._gaps: list[tuple[Geometry, deque[tuple[float, float]]]] = [(camera, deque()) for camera in cameras]
         self._ejected_early: dict[int, tuple[float, Decision]] = {}
         self._unjudged_mm = math.inf
 
@@ -107,11 +108,12 @@ class Grader:
 
     def add_gap(self, camera: int, from_mm: float, to_mm: float) -> list[Graded]:
         """Belt that a camera did not see. Pieces that reach into it are ejected."""
-        if self._gaps and self._gaps[-1][0] <= from_mm <= self._gaps[-1][1]:
-            self._gaps[-1] = self._gaps[-1][0], max(to_mm, self._gaps[-1][1])
+        _, gaps = self._gaps[camera]
+        if gaps and gaps[-1][0] <= from_mm <= gaps[-1][1]:
+            gaps[-1] = gaps[-1][0], max(to_mm, gaps[-1][1])
         else:
             self._forget()
-            self._gaps.append((from_mm, to_mm))
+            gaps.append((from_mm, to_mm))
         return self.add(camera, np.array([from_mm, to_mm]), NO_RUNS)
 
     def finish(self) -> list[Graded]:
@@ -166,11 +168,18 @@ class Grader:
         clump_end_mm: float | None = None,
     ) -> Iterator[Graded]:
         recipe = inspection.recipe
-        piece.in_gap = any(start <= tail_mm + TOUCH_MM and look.front_mm <= end + TOUCH_MM for start, end in self._gaps)
+        piece.in_gap = any(
+            start <= tail_mm + TOUCH_MM and look.front_mm <= end + TOUCH_MM and self._is_under(camera, patches)
+            for camera, gaps in self._gaps
+            for start, end in gaps
+        )
         if piece.whole and piece.area_mm2 < recipe.ignore_below_mm2:
             return
-        # Air that has been sent cannot be taken back.
-        _, decision = self._ejected_early.pop(look.number, None) or (None, decide(piece, recipe))
+        decision = decide(piece, recipe)
+        _, earlier = self._ejected_early.pop(look.number, (None, None))
+        # Air that has been sent cannot be taken back, but no grade's outlet may keep what turns out to be a reject.
+        if earlier and (earlier.grade in (REJECT, RECHECK) or decision.grade != REJECT):
+            decision = earlier
         if (
             look.ended
             and decision.outlet == STRAIGHT_ON
@@ -185,12 +194,18 @@ class Grader:
             cover = aim(piece, patches, self._places, inspection, former, (clump_end_mm or tail_mm) - self._reach_mm)
         yield Graded(Verdict.of(piece, decision), cover, look.ended, look.cut, look.front_mm, look.seen_mm, inspection)
 
+    def _is_under(self, camera: Geometry, patches: Records) -> bool:
+        across_mm, pixel_mm = self._places[patches["camera"]].T
+        left_mm, right_mm = across_mm + patches["start"] * pixel_mm, across_mm + patches["stop"] * pixel_mm
+        return bool(left_mm.min() <= camera.across_to_mm + TOUCH_MM and camera.across_mm <= right_mm.max() + TOUCH_MM)
+
     def _forget(self) -> None:
         before_mm = self.complete_mm - 2 * self._cutoffs.longest_mm
         while len(self._inspections) > 1 and self._inspections[1][0] < before_mm:
             del self._lots[self._inspections.popleft()[1]]
-        while self._gaps and self._gaps[0][1] < before_mm:
-            self._gaps.popleft()
+        for _, gaps in self._gaps:
+            while gaps and gaps[0][1] < before_mm:
+                gaps.popleft()
         for number in [number for number, (front_mm, _) in self._ejected_early.items() if front_mm < before_mm]:
             del self._ejected_early[number]
 

@@ -23,6 +23,7 @@ DIRECTIONS = 24
 SEED_EVERY = 4  # cells
 ALONG, ACROSS, COS, SIN, BACK, AHEAD = range(6)  # a bar's columns: a point on it, its direction, and its two reaches
 WORTH, ANGLE = 6, 7  # and two more while it is sought
+TAIL = 6  # or one more once it is settled: where its piece ends
 
 
 class Part(NamedTuple):
@@ -38,16 +39,18 @@ class Separator:
 
     def __init__(self, places: Floats):
         self._places = places  # of each camera: where its sample 0 starts, and its pixels' width
-        self._settled = np.empty((0, 6))
+        self._settled = np.empty((0, TAIL + 1))
 
     def parts(self, patches: Records, width_mm: float, open_mm: float, reach_mm: float) -> Iterator[Part]:
         """`open_mm` is where a clump that is still passing is seen up to; nothing over `reach_mm` back is new."""
         end_mm = patches["to_mm"].max()
+        self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
+        known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
         patches = patches[patches["to_mm"] > end_mm - reach_mm - 2 * width_mm]
-        known = self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
-        bars = _find_bars(patches, self._places, width_mm, known)
-        if not len(bars):
-            yield Part(patches, patches, patches["from_mm"].min(), end_mm, open_mm == math.inf)
+        bars = _find_bars(patches, self._places, width_mm, known[:, :TAIL].copy())
+        if len(bars) == len(known):  # what follows the settled pieces is too thin for a bar, and is judged as it is
+            if len(rest := patches[patches["to_mm"] > known[:, TAIL].max(initial=-math.inf)]):
+                yield Part(rest, rest, float(rest["from_mm"].min()), float(end_mm), open_mm == math.inf)
             return
         own, near = (_share_out(patches, self._places, bars, len(known), width_mm, shared) for shared in (False, True))
         settled = []
@@ -56,10 +59,23 @@ class Separator:
             if len(mine):
                 front_mm, tail_mm = float(mine["from_mm"].min()), float(mine["to_mm"].max())
                 if done := tail_mm < open_mm - width_mm:
-                    settled.append(len(known) + bar)
+                    settled.append([*bars[len(known) + bar], tail_mm])
                 yield Part(mine, near[0][near[1][bar] : near[1][bar + 1]], front_mm, tail_mm, done)
         if open_mm < math.inf:
-            self._settled = np.concatenate([known, bars[settled]])
+            self._settled = np.vstack([self._settled, *settled])
+
+
+@kernel
+def _lie_on(bars: Floats, patches: Records, places: Floats, within_mm: float) -> NDArray[np.bool_]:
+    """Which bars are this clump's, and not another's."""
+    found = np.zeros(len(bars), np.bool_)
+    for patch in patches:
+        across_mm, pixel_mm = places[patch.camera, 0], places[patch.camera, 1]
+        left_mm, right_mm = across_mm + patch.start * pixel_mm, across_mm + patch.stop * pixel_mm
+        for bar in range(len(bars)):
+            if patch.from_mm - within_mm <= bars[bar, ALONG] <= patch.to_mm + within_mm:
+                found[bar] |= left_mm - within_mm <= bars[bar, ACROSS] <= right_mm + within_mm
+    return found
 
 
 @kernel

@@ -95,3 +95,17 @@ def test_a_clump_that_is_not_taken_apart_is_covered_whole():
     labels[68:73, 78:83] = ROT
     (look,) = graded(labels, recipe())
     assert np.prod(look.cover[:, 1::2] - look.cover[:, ::2], axis=1).sum() == np.count_nonzero(labels)
+
+
+def test_a_thin_foreign_body_is_judged_while_another_clumps_pieces_are_remembered():
+    labels = laid(*[(50 + 50 * step, 60, 80, 35 * (-1) ** step) for step in range(4)], lines=320)
+    labels[280:302, 140:143] = UNKNOWN
+    last = graded(labels, FRIES, first_look_mm=150.0)[-1].verdict
+    assert (last.piece.area_mm2, last.piece.across_mm, last.verdict) == (66, 141.5, "eject")
+
+
+def test_a_string_that_trails_a_clump_is_judged_to_its_end():
+    labels = laid(*[(50 + 50 * step, 80, 80, 35 * (-1) ** step) for step in range(4)], lines=700)
+    labels[200:650, 79:82] = UNKNOWN
+    covers = [one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None]
+    assert np.concatenate(covers)[:, 3].max() == 650

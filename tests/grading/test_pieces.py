@@ -109,6 +109,15 @@ def test_a_long_piece_is_graded_while_it_passes_and_no_minimum_applies_until_it_
     assert (looks[2].cover[:, 2].min(), looks[-1].cover[:, 3].max()) == (25, 205)
 
 
+@pytest.mark.parametrize(("code", "limit"), [(ROT, "rot"), (UNKNOWN, "unknown")])
+def test_a_piece_that_was_sent_to_a_grades_outlet_early_is_rejected_if_its_tail_is_bad(code, limit):
+    labels = bar(130, size=(100, 9))
+    labels[95:100, 12:17] = code
+    looks = graded(labels, recipe(grade={"outlet": "gate"}), first_look_mm=80.0)
+    assert looks[0].verdict.outlet == "gate"
+    assert (looks[-1].verdict.grade, looks[-1].verdict.outlet, looks[-1].verdict.limit) == ("reject", "reject", limit)
+
+
 def test_nothing_counts_as_decided_beyond_the_front_of_an_open_piece():
     labels, grader = bar(60), grader_for([Geometry(30, 1.0, 1.0)], recipe())
     feed(grader, labels, 0, 30)
@@ -129,6 +138,14 @@ def test_pieces_that_reach_into_a_gap_are_ejected():
     labels[70:110, 10:19] = FLESH
     looks = feed(grader, labels, 0, 20) + grader.add_gap(0, 20.0, 30.0) + feed(grader, labels, 30, 120)
     assert [one.verdict.limit for one in looks] == ["gap", "gap", None]
+
+
+@pytest.mark.parametrize(("across_mm", "limit"), [(0.0, "gap"), (19.0, "gap"), (30.0, None)])
+def test_a_cameras_gap_spares_the_pieces_beside_its_view(across_mm, limit):
+    grader, empty = grader_for([Geometry(30, 1.0, 1.0, across_mm), Geometry(30, 1.0, 1.0)], recipe()), 0 * bar(60)
+    looks = feed(grader, empty, 0, 20) + grader.add_gap(0, 20.0, 30.0) + feed(grader, empty, 30, 60)
+    looks += feed(grader, bar(60), 0, 60, camera=1)
+    assert [one.verdict.limit for one in looks] == [limit]
 
 
 def test_a_piece_that_is_open_at_a_change_finishes_under_the_old_settings():
