@@ -9,6 +9,7 @@ The recording takes 70 MB of temporary disk for each metre.
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +35,8 @@ def main(metres: float = 30.0, speed: float = 1.0, seed: int = 1) -> None:
     ):
         line = edit(hardware.file.path, {"real_time": True})
         inline("cameras", "--producer", hardware.cameras["spectral"].table["producer"])
-        with running(line, "--standby") as daemon:
+        with running(line, "--standby") as daemon, ExitStack() as afterwards:
+            afterwards.callback(lambda: print(f"\nThe daemon's log:\n{daemon.log}"))
             daemon.wait_for(lambda status: status["state"] == "standby" and status["lines"], within_s=240)
             for kind, reel in REELS.items():
                 for camera in hardware.cameras.values():

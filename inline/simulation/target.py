@@ -3,21 +3,11 @@
 import math
 from random import Random
 
+from inline.alignment.sheet import MARKS_MM, SHEET_MM
 from inline.simulation.materials import MIXES
 from inline.simulation.shapes import Drawing, Layer
 
 CLASSES = ("paper", "print")
-SHEET_MM = (150.0, 200.0)  # along, across
-# Black discs: along and across from the sheet's centre, and diameter. No turn or mirror maps them onto themselves.
-MARKS_MM = (
-    (-50.0, -75.0, 20.0),
-    (-50.0, -25.0, 12.0),
-    (-50.0, 75.0, 12.0),
-    (0.0, -75.0, 12.0),
-    (10.0, 20.0, 12.0),
-    (50.0, -75.0, 12.0),
-    (50.0, 75.0, 12.0),
-)
 
 
 def draw_sheet(random: Random, along_mm: float, belt_width_mm: float) -> Drawing:

@@ -84,7 +84,7 @@ def test_a_dead_encoder_is_a_fault_that_clears_when_the_belt_stops(tmp_path, cam
     assert is_ready(run)
     run.world.state["encoder_stuck"] = True
     drive(run, 1.0, 0.1)
-    assert not is_ready(run)
+    assert Fault.ENCODER_DEAD in faults(run)
     drive(run, 1.0, 1.2)
     assert any(cause in stage.faults().get(Fault.ENCODER_DEAD, "") for stage in run.line.stages.values())
 
