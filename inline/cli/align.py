@@ -15,7 +15,7 @@ from inline.errors import InputError
 if TYPE_CHECKING:
     from inline.alignment.nozzles import Point, Strike
     from inline.alignment.results import Result
-    from inline.alignment.session import SheetPass
+    from inline.cli.align_session import SheetPass
 
 align = typer.Typer(help="Measure where the cameras and nozzles are.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -47,7 +47,7 @@ def cameras(
     """Find each camera's scale, direction and place, and the belt's scale, from the sheet passed under them."""
     from inline.alignment.cameras import align_cameras
     from inline.alignment.recorded import line_as_run, open_recorded
-    from inline.alignment.session import record
+    from inline.cli.align_session import record
     from inline.cli.output import remarks
     from inline.settings.places import find_line_file
 
@@ -70,8 +70,8 @@ def nozzles(
 ) -> None:
     """Find an outlet's distance, delay, direction and place, from the marks that test shots leave on a dusted sheet."""
     from inline.alignment.nozzles import align_nozzles
-    from inline.alignment.session import mark, require_standby
     from inline.alignment.trains import outlet_named
+    from inline.cli.align_session import mark, require_standby
     from inline.cli.output import remarks
     from inline.settings.line import LineFile
 
