@@ -43,7 +43,8 @@ def parse_settings(text: str, model: type[Model], path: Path) -> Model:
         try:
             return model.model_validate(table, context={"folder": path.parent})
         except ValidationError as error:
-            mistakes = [_explain(detail, table, model) for detail in error.errors()[:MOST_MISTAKES_SHOWN]]
+            details = [detail for detail in error.errors() if not _follows_from_another(detail)]
+            mistakes = [_explain(detail, table, model) for detail in details[:MOST_MISTAKES_SHOWN]]
     lines = _lines_of_keys(text)
     reports = (f"{_locate(path, place, lines)}: {cause}" for place, cause in mistakes[:MOST_MISTAKES_SHOWN])
     raise InputError("\n".join(dict.fromkeys(reports)))
@@ -82,6 +83,11 @@ def _garbled_text(table: dict[str, Any]) -> Iterator[tuple[Place, str]]:
             yield place, "has a character that cannot be read; save the file as UTF-8"
         elif isinstance(value, str) and re.search(r"[\b\t\f\r]|\n.*\.\w+\Z", value):
             yield place, BACKSLASH_ADVICE
+
+
+def _follows_from_another(detail: ErrorDetails) -> bool:
+    """pydantic also calls a list too short when it has enough items, but they are wrong."""
+    return detail["type"] == "too_short" and len(detail["input"]) >= detail["ctx"]["min_length"]
 
 
 def _explain(detail: ErrorDetails, table: dict[str, Any], model: type[BaseModel]) -> tuple[Place, str]:

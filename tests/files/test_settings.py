@@ -6,6 +6,7 @@ import pytest
 from drivers.settings import Positive, RelativePath, Settings
 from inline.errors import InputError
 from inline.files.settings import parse_settings, read_settings
+from inline.grading.recipe import Recipe
 
 
 class Lens(Settings):
@@ -79,3 +80,14 @@ def test_every_mistake_is_reported_at_once():
     with pytest.raises(InputError) as refusal:
         parse_settings(TEXT.replace("1.5", "0").replace("= 12", "= 0"), Line, Path("line.toml"))
     assert len(str(refusal.value).splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [("[[grades]]\nname = 3", "r.toml, line 2: grades[1].name: "), ("grades = []", "r.toml, line 1: grades: ")],
+)
+def test_one_mistake_in_a_list_is_reported_once(text, start):
+    with pytest.raises(InputError) as refusal:
+        parse_settings(text, Recipe, Path("r.toml"))
+    (report,) = str(refusal.value).splitlines()
+    assert report.startswith(start)
