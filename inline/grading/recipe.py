@@ -101,7 +101,7 @@ class Recipe(Settings):
     tolerance_margin: Share = 0.03  # of each tolerance, kept back for the defects that the cameras miss
 
     piece_width_mm: Annotated[float, Field(ge=0.5, le=500, strict=True)] | None = None  # to take clumps apart by
-    aim: Literal["centre", "piece", "defect"] = "centre"
+    aim: Literal["piece", "centre", "defect"] = "piece"
     aim_share: Annotated[Positive, Field(le=1)] = 0.4  # of a piece's length, about its centre or its defect
 
     @model_validator(mode="after")

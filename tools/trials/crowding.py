@@ -12,18 +12,12 @@ from tools.trials import lines
 COVERAGES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 AIMED_AT = 0.2  # the coverage at which the ways of aiming are compared
 PIECES_A_METRE = 480  # on a full belt
-# Each way of aiming, from little air to much.
-AIMS = {
-    "centre": [({"aim_share": share}, {}) for share in (0.1, 0.25, 0.4, 0.6, 0.8)]
-    + [({"aim_share": 0.8}, {"margin_mm": 6.0})],
-    "defect": [({"aim_share": share}, {}) for share in (0.1, 0.5, 1.0)]
-    + [({"aim_share": 1.0}, {"margin_mm": margin, "side_margin_mm": margin}) for margin in (6.0, 12.0)],
-    "piece": [
-        ({}, {"margin_mm": 0.0, "side_margin_mm": -3.0, "group_mm": 0.0}),
-        ({}, {}),
-        ({}, {"margin_mm": 6.0, "side_margin_mm": 3.0}),
-    ],
-}
+AIMS = ("piece", "centre", "defect")
+# Each way of aiming is tried with the same outlets, from little air to much.
+OUTLETS = [
+    {"margin_mm": along_mm, "side_margin_mm": side_mm, "group_mm": group_mm}
+    for along_mm, side_mm, group_mm in ((0.0, -4.0, 0.0), (2.0, 0.0, 8.0), (6.0, 4.0, 8.0), (14.0, 12.0, 8.0))
+]
 
 
 def _shares(folder: Path, pieces: int, placement: str, coverage: float, recipe=(), outlet=()) -> tuple[float, float]:
@@ -50,13 +44,11 @@ def report(folder: Path, pieces: int, chart: Path) -> None:
     )
 
     aims = {
-        aim: sorted(
-            _shares(folder, pieces, "random", AIMED_AT, {"aim": aim, **recipe}, outlet) for recipe, outlet in ways
-        )
-        for aim, ways in AIMS.items()
+        aim: sorted(_shares(folder, pieces, "random", AIMED_AT, {"aim": aim}, outlet) for outlet in OUTLETS)
+        for aim in AIMS
     }
     console.print(f"\nGood pieces lost at equal removal, with pieces at random on {AIMED_AT:.0%} of the belt.")
-    levels = np.arange(0.7, 0.96, 0.02)
+    levels = np.arange(0.86, 0.98, 0.01)
     lost = [np.interp(levels, *zip(*points, strict=True), left=np.nan, right=np.nan) for points in aims.values()]
     print_table(
         ["removed", *aims],
@@ -75,11 +67,12 @@ def _draw(belts, aims, chart: Path) -> None:
         aimed.plot(*zip(*points, strict=True), "o-", color=colour, label=f"aim = {aim}")
     removed.set(title="Defective pieces removed", xlabel="belt covered")
     lost.set(title="Good pieces lost", xlabel="belt covered")
-    aimed.set(title=f"Good pieces lost, at random on {AIMED_AT:.0%} of the belt", xlabel="defective pieces removed")
+    aimed.set(title=f"Good pieces lost: {AIMED_AT:.0%} covered, at random", xlabel="defective pieces removed")
     for axes in figure.axes:
         axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
+    removed.legend(frameon=False)
+    aimed.legend(frameon=False)
     figure.suptitle("Simulated fries, a fifth of them defective")
     figure.savefig(chart, dpi=90)
