@@ -31,7 +31,7 @@ def inline(*arguments: object) -> None:
 def main(metres: float = 30.0, speed: float = 1.0, seed: int = 1) -> None:
     with (
         TemporaryDirectory() as folder,
-        hardware_line(Path(folder), 1000 * metres, speed, seed, references=False, classifier="svc") as hardware,
+        hardware_line(Path(folder), 1000 * metres, speed, seed, references=False) as hardware,
     ):
         line = edit(hardware.file.path, {"real_time": True})
         inline("cameras", "--producer", hardware.cameras["spectral"].table["producer"])
@@ -48,7 +48,7 @@ def main(metres: float = 30.0, speed: float = 1.0, seed: int = 1) -> None:
             hardware.chip.set_inputs(Inputs())
             for camera in hardware.cameras.values():
                 camera.show("scene")
-            time.sleep(1)
+            daemon.wait_for(lambda status: not status["faults"])
             inline("ctl", line, "start")
             daemon.wait_until_ready()
             daemon.wait_for(lambda _: hardware.ready_mm() > 1000 * metres, within_s=2 * metres / speed + 10)

@@ -65,9 +65,9 @@ class Hardware:
 
 
 @contextmanager
-def hardware_line(folder, loop_mm, speed_m_per_s, seed=1, **teaching):
+def hardware_line(folder, loop_mm, speed_m_per_s, seed=1, references=True):
     belt = BeltSettings(seed=seed, length_mm=float(WHOLE_FRAMES_MM * math.ceil(loop_mm / WHOLE_FRAMES_MM)))
-    write_line(folder, **teaching)
+    write_line(folder, references=references)
     rig = PlaybackRig(folder / "cameras")
     cameras = {name: _camera(rig, name, belt, speed_m_per_s) for name in ("spectral", "colour")}
     origin_s = time.monotonic()

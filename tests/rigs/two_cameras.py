@@ -45,7 +45,7 @@ AREA = {"area": True, "rows": 48, "rate_hz": 50.0}  # frames of 34 mm, one each 
 NOZZLES = {"distance_mm": 400.0, "valves": 64, "pitch_mm": 5.0, "response_ms": 3.0}
 
 
-def write_line(folder, cameras=("spectral", "colour"), changes=None, references=True, classifier="lda"):
+def write_line(folder, cameras=("spectral", "colour"), changes=None, references=True):
     """Cameras are names from DEVICES, or a dict of them with changes to each. The line is told where they truly are."""
     cameras = cameras if isinstance(cameras, dict) else {name: {} for name in cameras}
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def write_line(folder, cameras=("spectral", "colour"), changes=None, references=
         device = copy.deepcopy(DEVICES[name]) | differences
         known = {key: device[key] for key in ("mm_per_pixel", "offset_mm", "across_mm", "white_strip") if key in device}
         mounts[name] = {"mm_per_pixel": 1.0, **known, "device": device}
-        (folder / f"{name}.model").write_bytes(_model(name, "qda" if name == "colour" else classifier))
+        (folder / f"{name}.model").write_bytes(_model(name))
     limits = [{"name": name, "classes": TAUGHT[name][1], "spot_mm2": 4.0} for name in cameras]
     recipe = {"models": {name: f"{name}.model" for name in cameras}, "unknown_spot_mm2": 8.0}
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe | {"grades": [{"name": "good", "defects": limits}]}))
@@ -93,13 +93,11 @@ def _mean_frame(lines, rows):
 
 
 @functools.cache
-def _model(name, classifier):
+def _model(name):
     optics, belt = optics_of(SimulatedCameraSettings(**DEVICES[name])), BeltSettings(defect_kinds=TAUGHT[name][0])
     taught = teaching_set(belt, optics, 6000, faint_apart=True, edges_apart=True)
     references = References.of(_mean_frame(taught.dark, 1), _mean_frame(taught.white, 1), optics.full_scale)
     capture = capture_of(taught.raw.swapaxes(1, 2), optics.wavelengths_nm)
     scan = Scan(capture, references, Belt.of_lines(taught.empty_belt, references))
-    options = TrainingOptions(classifier=classifier, per_class=4000, folds=0)
-    if classifier == "svc":
-        options = TrainingOptions(classifier=classifier, lines_per_s=8000, folds=3)
+    options = TrainingOptions(classifier="qda" if name == "colour" else "lda", per_class=4000, folds=0)
     return train([(scan, Labels(taught.labels, taught.class_names))], options).to_bytes()
