@@ -33,7 +33,7 @@ def sort(
     """Pieces, sizes and verdicts from recordings."""
     from msgspec.structs import asdict
 
-    from inline.cli.output import console, print_json, print_table
+    from inline.cli.output import console, print_json, print_table, remarks
     from inline.files.settings import read_settings
     from inline.grading.geometry import Geometry
     from inline.grading.readers import reader_of
@@ -74,6 +74,11 @@ def sort(
                 pieces.append({"capture": str(path), **measures, "id": len(pieces) + 1, **outcome})
 
     ejected = sum(piece["verdict"] == "eject" for piece in pieces)
+    if not pieces:
+        remarks.print(
+            "No piece was found. Belt is what looks like the border; with --background none, all is product. "
+            "Pieces under the recipe's ignore_below_mm2 are left out."
+        )
     if as_json:
         return print_json({"pieces": pieces, "ejected": ejected})
     sizes = {"along_mm": "along mm", "across_mm": "across mm"}

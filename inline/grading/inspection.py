@@ -9,12 +9,10 @@ from inline.grading.geometry import Geometry
 from inline.grading.measuring import GAUGE, measure
 from inline.grading.pieces import Records
 from inline.grading.recipe import Range, Recipe
-from inline.grading.verdicts import FOREIGN, Piece, Spots
+from inline.grading.verdicts import FOREIGN, RIM, Piece, Spots
 from inline.grading.views import each_view, for_each_view
 from inline.grading.whole_fruit import FruitGauge
 from inline.labels import BELT, GLARE, RESERVED_NAMES
-
-RIM = "rim"
 
 
 class Inspection:

@@ -68,6 +68,7 @@ class Verdict(Struct):
         return cls(piece, "pass" if decision.outlet == STRAIGHT_ON else "eject", *decision)
 
 
+RIM = "rim"  # among the areas by class
 FOREIGN: Classes = ("unknown",)
 Breach = tuple[str, str]  # a limit's name, and how it is broken
 SpotsOf = Callable[[Classes], Spots | None]
@@ -97,6 +98,8 @@ def _hazards(piece: Piece, unknown: Spots | None, recipe: Recipe) -> Iterator[Br
     """What no grade admits."""
     if unknown and unknown.spot_mm2 > recipe.unknown_spot_mm2:
         yield "unknown", f"unknown: a spot of {unknown.spot_mm2:g} mm², over {recipe.unknown_spot_mm2:g}"
+    if unknown and piece.whole and unknown.total_mm2 > (piece.area_mm2 - piece.classes_mm2.get(RIM, 0)) / 2:
+        yield "unknown", "unknown: most of the piece"
     if piece.in_gap and not piece.solid:
         yield "gap", "gap: it reaches into belt that was not seen"
     if piece.readable_share < recipe.least_readable_share:

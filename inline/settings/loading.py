@@ -17,6 +17,7 @@ from inline.settings.line import Line, LineFile, ReferenceKind
 from inline.settings.reference_files import TAKEN, belt_of, open_reference, references_of
 from inline.settings.replay import ReplaySettings
 from inline.spectra.background import Belt
+from inline.spectra.lamp import shows_lamp
 from inline.spectra.references import References
 from inline.spectra.scans import open_scan
 
@@ -81,6 +82,11 @@ def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
             captures = {kind: open_reference(file, camera, kind) for kind in get_args(ReferenceKind)}
             references = references_of(file, camera, captures["dark"], captures["white"])
             belt = belt_of(captures["belt"], references)
+            if not (mount.white_strip or shows_lamp(belt)):
+                raise InputError(
+                    "the belt is so dark that a failed lamp would look like empty belt. "
+                    "Fix a white strip beside it, and give its columns as white_strip."
+                )
             taken = {kind: capture.fields[TAKEN] for kind, capture in captures.items() if TAKEN in capture.fields}
     stored, index = stored or (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
     facts = references.exposure_us, references.dead_cells, taken

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 BARE_SHARE = 0.2  # of a line: the least bare belt to go by
 
 
+def shows_lamp(belt: Belt) -> bool:
+    """False for a belt so black that it looks the same with the lamp off."""
+    return bool(np.square(belt.spectrum[belt.probes] / belt.spread[belt.probes]).sum() >= 2 * belt.threshold)
+
+
 def level_from_belt(pixels: Floats, belt: Belt) -> float:
     """From a line's reflectance at the probe bands, probes × pixels. NaN if the belt is black or hidden.
 
@@ -23,7 +28,7 @@ def level_from_belt(pixels: Floats, belt: Belt) -> float:
     spread = belt.spread[belt.probes]
     spectrum, seen = belt.spectrum[belt.probes] / spread, pixels / spread[:, None]
     power, enough = spectrum @ spectrum, max(2, int(BARE_SHARE * pixels.shape[1]))
-    if power < 2 * belt.threshold:
+    if not shows_lamp(belt):
         return np.nan
     brightness = spectrum @ seen / power
     off_colour = np.square(seen - spectrum[:, None] * brightness).sum(axis=0)

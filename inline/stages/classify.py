@@ -63,7 +63,8 @@ class ClassifyStage(Stage):
             yield from _labelled(self._labelling.flush())
             yield Labelled(strip.lost(strip.loss or Loss.OVERLOAD))
             return
-        readers = self._readers[strip.setup], self._readers[strip.former_setup]
+        former = self._readers[strip.former_setup]  # first, since using a newer one forgets any that never was
+        readers = self._readers[strip.setup], former
         done = self._labelling.add(strip, self._tiles.view(tiled.entry, tiled.tiles), strip.edges_mm, readers)
         if not self._stands(tiled):
             strip.loss = Loss.OVERLOAD

@@ -181,6 +181,11 @@ def test_safe_defaults(code, rows, columns, limit):
     assert (look.verdict.limit, look.verdict.verdict) == (limit, "eject" if limit else "pass")
 
 
+def test_a_foreign_piece_goes_even_if_its_patch_is_under_the_limit():
+    (look,) = graded(bar(20, size=(4, 4)) // FLESH * UNKNOWN, recipe())
+    assert look.verdict.reason == "unknown: most of the piece"
+
+
 def test_a_piece_gets_the_first_grade_that_it_meets_and_says_what_kept_it_from_the_one_above():
     grades = [
         {"name": "long", "length_mm": {"min": 50.0}},

@@ -65,6 +65,12 @@ def test_useless_references_are_refused(line_folder, spoil, told):
     assert told in refusal(line_folder)
 
 
+def test_a_belt_too_black_to_show_a_failed_lamp_needs_a_white_strip(line_folder):
+    black = np.random.default_rng(0).normal(0.015, 0.003, (32, 104, 318)).astype(np.float32)
+    write_reference(LineFile.read(line_folder), "spectrograph", "belt", black, None)
+    assert "a failed lamp would look like empty belt" in refusal(line_folder)
+
+
 def test_a_dead_cell_is_masked_and_reported(line_folder):
     file = LineFile.read(line_folder)
     before = next(examine(file)).figures["dead_cells"]

@@ -8,6 +8,7 @@ from inline.line.inventory import Inventory
 from inline.settings.line import LineFile
 from inline.simulation.scoring import ejected
 from inline.simulation.trial import VirtualTrial
+from inline.stages.classify import ClassifyStage
 from inline.stages.events import Escape, Gap, VerdictGiven
 from inline.stages.faults import Fault
 from inline.stages.messages import Arm, Stop
@@ -210,6 +211,17 @@ def test_a_streak_and_a_high_share_raise_alarms_that_name_the_place(line_folder)
     assert float(trial.troubles[Fault.STREAK.text].split()[0]) == pytest.approx(105, abs=15)
     assert "over 10%; most at" in trial.troubles[Fault.EJECTED_SHARE.text]
     assert trial.longest_on_ms <= 250
+
+
+def test_classify_can_restart_in_the_middle_of_a_change_of_model(line_folder):
+    run = sorting(line_folder)
+    inventory = Inventory(run.trial.file)
+    bundles = [*inventory.load(lenient=False), inventory.read_setup(line_folder / "recipe.toml")]
+    run.line.change(bundles[-1])
+    run.run_for(0.1)
+    restarted = run.line.stages["classify"] = ClassifyStage(run.line.stages["classify"].context)
+    restarted.start_with(bundles, [])
+    assert run.run().counts["lines_lost"] == 0
 
 
 def test_a_change_of_recipe_and_model_starts_at_a_belt_position_and_open_pieces_finish_under_the_old(line_folder):
