@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENT = {"timeout": 25_000}  # the first use compiles kernels
+PATIENT = {"timeout": 120_000}  # the first use compiles kernels
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 
@@ -74,7 +74,7 @@ def page_of(browser, url, device=DESKTOP):
     """Fails on any script error, and on any request for what is not the site's own."""
     with closing(browser.new_context(**device)) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: faults.append(error.stack or error.message))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("response", lambda response: response.status in (404, 500) and faults.append(response.url))

@@ -111,7 +111,7 @@ def test_selections_brush_undo_and_reload(browser, site, labels_path, truth):
         everything = int(page.locator("#selected").inner_text().split()[0].replace(",", ""))
         assert everything > 0.9 * np.count_nonzero(truth.numbers)
 
-        drag(page, "#plot", (0.6, 0), (1, 0), (1, 1), (0.6, 1))  # the bright end of the first component
+        drag(page, "#plot", (0.42, 0), (1, 0), (1, 1), (0.42, 1))  # the bright end of the first component
         page.evaluate("new Promise(requestAnimationFrame)")
         lit = truth.numbers.ravel()[page.evaluate(LIT, "picture")]
         assert 1000 < len(lit) < everything

@@ -64,7 +64,8 @@ class LiveBelt:
         for first, count, *along_mm in shot["pulses"]:
             lane = min(outlet.lane_of(first), outlet.lane_of(first + count - 1))
             across_mm = [outlet.across_mm + edge * outlet.pitch_mm for edge in (lane, lane + count)]
-            patches.append({"along_mm": along_mm, "across_mm": across_mm, "fired": shot["outcome"] == "fired"})
+            place = {"along_mm": along_mm, "across_mm": across_mm, "distance_mm": outlet.distance_mm}
+            patches.append(place | {"fired": shot["outcome"] == "fired"})
         return patches
 
 

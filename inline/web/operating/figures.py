@@ -45,9 +45,10 @@ def odd_valves(shots: Sequence[int]) -> dict[int, Literal["more", "fewer"]]:
         before, after = shots[max(place - NEIGHBOURS, 0) : place], shots[place + 1 : place + 1 + NEIGHBOURS]
         if not (sides := [median(side) for side in (before, after) if side]):
             continue
+        inland = min(len(before), len(after)) >= NEIGHBOURS // 2
         if count > FAR * max(sides) and count - max(sides) > SIGMAS * math.sqrt(count):
             odd[place] = "more"
-        elif len(sides) == 2 and count < min(sides) / FAR and min(sides) - count > SIGMAS * math.sqrt(min(sides)):
+        elif inland and count < min(sides) / FAR and min(sides) - count > SIGMAS * math.sqrt(min(sides)):
             odd[place] = "fewer"
     return odd
 

@@ -1,5 +1,6 @@
 """A recipe's limits as a form, the edits that come back from it, and what they would have done."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,8 +9,9 @@ import msgspec
 import tomlkit
 
 from inline.errors import InputError
-from inline.grading.recipe import STRAIGHT_ON, Range, Recipe
-from inline.grading.verdicts import Piece, decide
+from inline.grading.recipe import REJECT, STRAIGHT_ON, Range, Recipe
+from inline.grading.tolerance import LotKeeper
+from inline.grading.verdicts import Decision, Piece, decide
 
 DEFECT_FIELDS = {
     "spot_mm2": ("largest spot", "mm²"),
@@ -19,6 +21,7 @@ DEFECT_FIELDS = {
 }
 UNITS = {"mm": "mm", "mm2": "mm²"}
 EVERY_PIECE = "Every piece"
+RESTART_MM = 10_000  # a piece this far behind the others is of a later run, whose belt began at 0 again
 
 
 class Limit(msgspec.Struct):
@@ -90,8 +93,20 @@ def measures_as(old: Recipe, new: Recipe) -> bool:
     return alike and set(new.class_groups) <= set(old.class_groups)
 
 
+def _judged(pieces: Sequence[Piece], recipe: Recipe) -> Iterator[Decision]:
+    """By the grades, then by the lot's tolerances, whose books start empty."""
+    lot, seen_mm, furthest_mm = LotKeeper(recipe), 0.0, math.inf
+    for piece in pieces:
+        if piece.along_mm < furthest_mm - RESTART_MM:
+            furthest_mm = piece.along_mm
+        seen_mm, furthest_mm = seen_mm + max(piece.along_mm - furthest_mm, 0), max(piece.along_mm, furthest_mm)
+        decision = decide(piece, recipe)
+        tolerance = lot.refuses(piece, seen_mm) if decision.outlet == STRAIGHT_ON else None
+        yield Decision(REJECT, recipe.reject_outlet, tolerance.name, None) if tolerance else decision
+
+
 def compare(pieces: Sequence[Piece], old: Recipe, new: Recipe) -> dict[str, Any]:
-    decided = [(decide(piece, old), decide(piece, new)) for piece in pieces]
+    decided = list(zip(_judged(pieces, old), _judged(pieces, new), strict=True))
     ejected = Counter((before.outlet != STRAIGHT_ON, after.outlet != STRAIGHT_ON) for before, after in decided)
     return {
         "pieces": len(pieces),

@@ -108,7 +108,6 @@ class Panel:
             "digest": current.digest,
             "limits": list(limits_of(current.recipe)),
             "defects": class_limits_of(current.recipe),
-            "tolerances": [tolerance.name for tolerance in current.recipe.tolerances],
             "last_change": self._revisions.latest(),
         }
 

@@ -82,7 +82,8 @@ function draw() {
   }
   context.resetTransform();
   context.lineWidth = 1.5 * devicePixelRatio;
-  for (const { along_mm: [from, to], across_mm: [near, far], fired } of overlay === "none" ? [] : view.air) {
+  for (const { along_mm: [from, to], across_mm: [near, far], distance_mm: nozzlesMm, fired } of overlay === "none" ? [] : view.air) {
+    if (shownMm - from < nozzlesMm - layout.cameras[view.camera].offset_mm) continue; // the picture trails the belt a little
     const box = [x(to), y(near), x(from) - x(to), y(far) - y(near)];
     context.strokeStyle = fired ? AIR : UNFIRED;
     context.fillStyle = `${context.strokeStyle}33`;

@@ -65,19 +65,17 @@ function lengths({ lengths: { pass, eject }, length_bin_mm: step }) {
   ];
 }
 
-function quality({ pieces, ejected, escaped, outgoing, within, lot }) {
+function quality({ pieces, ejected, outgoing, within }) {
   const meters = Object.entries(tolerances).map(([name, { share, most }]) => {
-    const over = share > most;
+    const [over, overall] = [share > most, percent((within[name] ?? 0) / outgoing)];
     const width = percent(Math.min(0.7 * (share ?? 0) / (most || 1e-9), 1));
     return [
-      axis(h("b.cut", `${name}, at most ${percent(most)}`), h(over ? "span.problem" : "span", `${over ? "over: " : ""}${percent(share)} now, ${percent((within[name] ?? 0) / outgoing)} in all`)),
-      h("div.meter", h("div.bar", { style: { width, background: over ? EJECTED : PASSED } })),
+      axis(h("b.cut", name), h(over ? "span.over" : "span", `${over ? "over: " : ""}${percent(share)} now, ${overall} overall`)),
+      h("div.meter", h("div.bar", { style: { width, background: over ? EJECTED : PASSED } }), h("span", `at most ${+(100 * most).toFixed(2)}%`)),
     ];
   });
   return [
-    lot?.marked && h("p.warning.small", "This lot is marked: product may have passed while ready was low."),
     h("p", h(meters.length ? "b" : "span.big", percent(1 - ejected / pieces)), h("span.quiet", " of pieces passed")),
-    escaped > 0 && h("p.problem.small", `${count(escaped)} shots were not fired.`),
     meters.length ? meters : h("p.quiet.small", "The recipe sets no tolerance for the lot, so every piece over a limit is ejected."),
   ];
 }
@@ -105,6 +103,8 @@ function valves(outlets) {
 function draw() {
   if (!figures) return;
   fill($("#trend"), trend(figures));
+  const cautions = [figures.lot?.marked && "This lot may hold unsorted product: ready was low.", figures.escaped && `${count(figures.escaped)} shots not fired.`];
+  fill($("#cautions"), cautions.filter(Boolean).join(" "));
   fill($("#lengths"), lengths(figures));
   refill($("#causes"), [period, breakdown, figures.pieces], () => causes(figures[breakdown]));
   refill($("#quality"), [period, figures.pieces, figures.lot, tolerances], () => quality(figures));

@@ -32,7 +32,8 @@ export function painted(labels, names, classes) {
   const image = context.getImageData(0, 0, canvas.width, canvas.height);
   const [pixels, colours] = [image.data, palette].map((bytes) => new Uint32Array(bytes.buffer));
   const codes = new Uint8Array(pixels.length).map((_, at) => image.data[4 * at]);
-  const onRim = (at) => [-1, 1, -canvas.width, canvas.width].some((step) => codes[at + step] === 0);
+  const around = [-1, 0, 1].flatMap((row) => [-1, 0, 1].map((column) => row * canvas.width + column));
+  const onRim = (at) => around.some((step) => codes[at + step] === 0);
   for (let at = 0; at < pixels.length; at++) pixels[at] = colours[codes[at]] && !(layout.ignores_rim && onRim(at)) ? colours[codes[at]] : 0;
   context.putImageData(image, 0, 0);
   return canvas;

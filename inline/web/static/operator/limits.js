@@ -10,7 +10,7 @@ function outcome({ pieces, ejected: [before, after], newly_ejected: more, newly_
   const rows = ([old, now]) => Object.keys({ ...old, ...now }).map((name) => [name, count(old[name] ?? 0), changed ? count(now[name] ?? 0) : ""]);
   const headings = ["Now", changed ? "Changed" : ""];
   return [
-    h("h3", `Of the last ${count(pieces)} pieces, the limits eject`),
+    h("h3", `Of the last ${count(pieces)} pieces, the recipe ejects`),
     h("p.big", percent(before / pieces), changed && h("span.warning", ` → ${percent(after / pieces)}`)),
     h("p", changed ? `${count(more)} more would have been ejected, and ${count(fewer)} more would have passed.` : "Change a limit to see what it would have done. Nothing is applied until you say so."),
     table(["Grade", ...headings], rows(grades)),
@@ -30,7 +30,7 @@ export async function limitsDialog(status) {
       if (box.querySelector("input:invalid")) throw new Error("each limit must be a number, and not below 0");
       const found = await get("preview", { digest: recipe.digest, changes: JSON.stringify(changes) });
       if (ticket !== asked) return;
-      fill(result, outcome(found, changed), changed && recipe.tolerances.length > 0 && h("p.quiet.small", "Pieces ejected to hold the lot’s tolerances come on top, and are not counted here."));
+      fill(result, outcome(found, changed));
       apply.disabled = !changed;
     } catch (error) {
       if (ticket === asked) fill(result, h("p.problem", sentence(error.message)));

@@ -62,7 +62,7 @@ for (const name of ["start", "stop", "clean"]) {
     if (name === "start" && state === "fault") toast("The line cannot sort until its fault has cleared.", true);
   });
 }
-for (const [id, open] of Object.entries(DIALOGS)) $(`#${id}`).onclick = action(() => open(status));
+for (const [id, open] of Object.entries(DIALOGS)) $(`#${id}`).onclick = action(() => open(status, () => status));
 
 showSession();
 // The state waits for nothing else, so that it is never left standing.

@@ -74,11 +74,16 @@ export function referencesDialog(status) {
   ]);
 }
 
-export function valvesDialog(status) {
-  const lacking = [
-    status.state !== "standby" && "press Stop, to put the line in standby",
-    !status.gauges.reject?.maintenance && "turn on the maintenance switch at the machine",
-  ].filter(Boolean);
+export function valvesDialog(_, latestStatus) {
+  const advice = h("p.warning");
+  const advise = () => {
+    const lacking = [
+      latestStatus()?.state !== "standby" && "close this and press Stop, to put the line in standby",
+      !latestStatus()?.gauges.reject?.maintenance && "turn on the maintenance switch at the machine",
+    ].filter(Boolean);
+    fill(advice, lacking.length ? `First ${lacking.join(", and ")}.` : "Keep hands and eyes clear of the nozzles.");
+    setTimeout(() => advice.isConnected && advise(), 400);
+  };
   const told = h("p", { role: "status" }, "Touch a valve to fire it once.");
   const fire = (outlet, valve) => async () => {
     fill(told, "Firing…");
@@ -94,5 +99,6 @@ export function valvesDialog(status) {
     h("div.row", h("h3.grow", `Outlet ${name}`), button("", "Fire each in turn", fire(name))),
     h("div.keys", Array.from({ length: valves }, (_, index) => button("", `${first + index}`, fire(name, first + index)))),
   ]);
-  dialog("Test valves", [h("p.warning", lacking.length ? `First ${lacking.join(", and ")}.` : "Keep hands and eyes clear of the nozzles."), told, outlets], [], true);
+  dialog("Test valves", [advice, told, outlets], [], true);
+  advise();
 }

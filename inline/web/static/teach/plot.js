@@ -16,7 +16,7 @@ export async function fetchScores(place) {
   const [scores, shares] = await Promise.all([get("teach/scores", query), get("teach/variances", query)]);
   axes.forEach((axis, usual) => {
     const chosen = axis.value || usual;
-    fill(axis, shares.map((share, index) => option(index, `PC ${index + 1} (${percent(share)})`))).value = chosen;
+    fill(axis, shares.map((share, index) => option(index, `PC${index + 1} ${percent(share, share > 0.1 ? 0 : 1)}`))).value = chosen;
   });
   return { scores };
 }
@@ -62,7 +62,7 @@ on(["scores"], place);
 on(["scores", "selection"], draw);
 on(["selection", "chosen", "sheet"], () => {
   const chosen = classNumbered(state.chosen);
-  fill($("#assign"), chosen ? `Label as ${chosen.name}` : "Choose a class to label it").disabled = !chosen || !state.selection;
+  fill($("#assign"), chosen ? `Label as ${chosen.name}` : "Choose a class first").disabled = !chosen || !state.selection;
   $("#deselect").disabled = !state.selection;
 });
 for (const axis of axes) axis.onchange = () => update({ scores: state.scores });
