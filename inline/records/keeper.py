@@ -1,6 +1,5 @@
 """The process that keeps the records. Only its second thread touches the disk, so that a slow one shows as an alarm."""
 
-import math
 import shutil
 import sqlite3
 import time
@@ -39,7 +38,7 @@ class KeeperStage(Reader):
         self._disk = ThreadPoolExecutor(1)
         self._database: sqlite3.Connection | None = None
         self._in_use: dict[int | None, Bundle] = {}  # by camera, or None for the recipe
-        self._pruned_s = -math.inf
+        self._pruned_s = time.monotonic()  # not at once: a computer that has just started may have the wrong date
         self._no_room: str | None = None
 
     def prepare(self, bundle: Bundle) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from inline.records.orders import Store
+from inline.records.orders import Entry, Store
 from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, Row
 from inline.stages.events import VerdictGiven
 from inline.stages.faults import Consequence, Fault
@@ -41,16 +41,22 @@ class Ledger:
             "SELECT id, from_mm FROM unready WHERE id = (SELECT max(id) FROM unready) AND until IS NULL"
         ).fetchone()
         for entry in batch.entries:
-            if entry.topic == "verdict":
-                self._verdict(entry.time, entry.content)
-            elif enter := getattr(self, f"_on_{entry.topic}", None):
-                enter(entry.time, msgspec.json.decode(entry.content))
+            try:
+                self._enter(entry)
+            except msgspec.DecodeError:  # such as a size that is not a number; it must not hold up all the rest
+                self._counts[f"unrecorded/{entry.topic}"] += 1
         self._add_counts(batch.time // MINUTE_S * MINUTE_S)
         self._execute("DELETE FROM verdicts WHERE id <= (SELECT max(id) FROM verdicts) - ?", [KEPT_VERDICTS])
         latest = max([batch.time, *(entry.time for entry in batch.entries)])
         progress = batch.run, batch.number, latest, batch.lot
         self._execute("UPDATE progress SET (run, batch, time, lot) = (?, ?, ?, ?)", progress)
         return self._verdicts
+
+    def _enter(self, entry: Entry) -> None:
+        if entry.topic == "verdict":
+            self._verdict(entry.time, entry.content)
+        else:
+            getattr(self, f"_on_{entry.topic}")(entry.time, msgspec.json.decode(entry.content))
 
     def _insert(self, table: str, time: float, **values: Any) -> int | None:
         row = {"time": time, "lot": self._lot, **values}

@@ -115,7 +115,7 @@ def _summary(report: Report, counts: Counter[str]) -> Table:
         Item("Shots not fired", report.escaped),
         Item("Lines", counts["lines"]),
         Item("Lines lost", counts["lines_lost"], _share(counts["lines_lost"], counts["lines"])),
-        *(Item(f"Not recorded, for want of disk: {topic}", n) for topic, n in _under(counts, "unrecorded/").items()),
+        *(Item(f"Not recorded: {topic}", n) for topic, n in _under(counts, "unrecorded/").items()),
     ]
     return Table("Summary", {"name": "", "value": "", "share": ""}, items)
 

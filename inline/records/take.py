@@ -158,6 +158,7 @@ class Take:
         )
         decode = msgspec.json.Decoder(VerdictGiven).decode
         self._writer.finish(recording, [one for one in self._verdicts if from_mm < decode(one).piece.along_mm < to_mm])
+        make_room(self._folder.parent, 0, self._line.records.recordings_mb * 1e6)  # on a slow belt it took longer
         self.done.set_result(
             {
                 "folder": str(self._folder),

@@ -133,7 +133,8 @@ def test_recordings_around_ejections_keep_within_their_quota(line_folder):
     number = int(Recording.read(kept[-1]).why.split()[1])
     again = require_same_verdicts(kept[-1], least=1)
     assert [one.verdict.verdict for one in again if one.on_the_line.piece.id == number] == ["eject"]
-    assert 0.5 < open_scan(kept[-1] / "spectrograph.hdr").pixels(np.ones((200, 318), bool)).max() < 5
+    scan = open_scan(kept[-1] / "spectrograph.hdr")  # which finds the references by itself
+    assert 0.2 < scan.pixels(scan.product_mask()).mean() < 0.9
 
 
 def test_a_recording_ends_at_a_change_and_one_with_no_room_leaves_nothing(line_folder, monkeypatch):

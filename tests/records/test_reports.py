@@ -109,6 +109,12 @@ def test_the_pieces_that_pass_with_ready_low_are_counted_by_their_place(shift):
         assert {lot["name"]: lot["marked"] for lot in records.lots()} == {"A": True, "empty belt": False}
 
 
+def test_a_verdict_that_cannot_be_read_holds_up_no_other(shift):
+    shift.store(NOON, "A", shift.verdict(float("nan")), shift.verdict())
+    with open_records(shift.file.path) as records:
+        assert (len(records.verdicts()), records.counts()["unrecorded/verdict"]) == (1, 1)
+
+
 def test_users_text_stays_text_in_every_report(shift, line_folder, inline, tmp_path):
     for text in HOSTILE:
         request = {"action": "lot", "name": "=1+1", "product": text}
@@ -152,15 +158,13 @@ def test_borderline_and_sampled_passes_keep_their_pictures_however_many_are_ejec
         assert 10_000 < sum(len(b"".join(records.images(one["id"]))) for one in ejected) < 20_000
 
 
-def test_old_records_go_but_a_lot_stays_whole(shift, line_folder):
+def test_old_records_go_but_a_lot_stays_whole(shift, line_folder, monkeypatch):
     stale = line_folder / "line.state/archive/0123456789abcdef.toml"
     stale.touch()
     for day, lot in ((0, "old"), (1, "long"), (20, "long")):
         shift.store(NOON + day * 86_400, lot, shift.verdict(), ("escape", Escape(1, "reject", 500.0, "late")))
-    later = Shift(line_folder)
-    with closing(later.keeper):
-        later._number = 100
-        later.store(NOON + 21 * 86_400, "long")
+    monkeypatch.setattr("inline.records.keeper.PRUNE_EVERY_S", -1)
+    shift.store(NOON + 21 * 86_400, "long")
     with open_records(shift.file.path) as records:
         assert [lot["name"] for lot in records.lots()] == ["long"]
         assert records.counts()["pieces"] == len(records.log("escapes")) == 2

@@ -22,6 +22,7 @@ MOST_GROWTH_MB = 5.0
 def footprint(status: dict[str, Any]) -> dict[str, tuple[float, int]]:
     """By process: megabytes of its own, and descriptors. The rings are shared, and of one size from the start."""
     pids = {"supervisor": status["pid"]} | {one["name"]: one["pid"] for one in status["stages"] + status["readers"]}
+    assert all(pids.values()), f"a process is down: {pids}"
     processes = {name: psutil.Process(pid) for name, pid in pids.items()}
     return {
         name: (((memory := one.memory_info()).rss - memory.shared) / 1e6, one.num_fds())
