@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from inline.cli.captures import open_scans
 from inline.cli.options import (
     Background,
     BackgroundOption,
     CapturesArgument,
-    DarkOption,
     JsonOption,
     SeedOption,
-    WhiteOption,
 )
 from inline.cli.output import console, print_json, print_table, remarks
+from inline.cli.teaching_options import DarksOption, WhitesOption
 from inline.errors import InputError
 from inline.segmentation.options import Criterion, Distance, Method, Options, Rule, Shape, Space
 
@@ -36,8 +36,8 @@ def segment(
     method: Annotated[Method, Option(metavar="NAME", help=f"One of {', '.join(Method)}.")] = Method.FEMOS,
     classes: Annotated[int | None, Option(help="How many to find: usually 4. For femos, the most: usually 30.")] = None,
     seed: SeedOption = 0,
-    dark: DarkOption = None,
-    white: WhiteOption = None,
+    dark: DarksOption = None,
+    white: WhitesOption = None,
     background: BackgroundOption = Background.BORDER,
     picture: Annotated[Path | None, Option(help="Where to draw the classes. Usually NAME.picture.png.")] = None,
     draw: Annotated[bool, Option("--draw/--no-draw", help="Whether to draw that picture.")] = True,
@@ -65,7 +65,6 @@ def segment(
     from inline.segmentation.methods import segment_together
     from inline.segmentation.sources import Source
     from inline.segmentation.summary import summarise
-    from inline.spectra.scans import open_scan
 
     options = Options(
         method=method,
@@ -87,9 +86,9 @@ def segment(
         defects=defects or None,
         band=band,
     )
-    scans = [open_scan(path, dark, white, background) for path in captures]
-    inputs = [*captures, *(labels or ()), dark, white]
-    inputs += [path for scan in scans for path in (scan.capture.dark, scan.capture.white)]
+    scans = open_scans(captures, dark, white, background)
+    inputs = [*captures, *(labels or ()), *(dark or ()), *(white or ())]
+    inputs += [path for scan in scans for path in (scan.capture.dark, scan.capture.white) if path]
     check_labels_output(output, inputs if len(captures) == 1 else ())
     outputs = _numbered(output, len(captures))
     for path in outputs:
@@ -164,28 +163,16 @@ def _rows(found: Segmentation, summary: Summary) -> list[dict[str, Any]]:
 
 
 def _print(rows: list[dict[str, Any]], report: dict[str, Any], options: Options) -> None:
-    print_table(
-        ("class", "pixels", "share", "on the rim", "own colour"),
-        (
-            (
-                f"{row['number']} {row['name'] or ''}",
-                f"{row['pixels']:,}",
-                f"{row['share']:.2%}",
-                f"{row['rim_share']:.0%}",
-                row["colour"],
-            )
-            for row in rows[:MOST_ROWS]
-        ),
-    )
+    columns = {"class": "{number}", "pixels": "{pixels:,}", "share": "{share:.2%}", "on the rim": "{rim_share:.0%}"}
+    columns |= {"own colour": "{colour}"} | ({"name": "{name}"} if any(row["name"] for row in rows) else {})
+    shown = [row | {"name": row["name"] or ""} for row in rows[:MOST_ROWS]]
+    print_table(columns, ([form.format(**row) for form in columns.values()] for row in shown))
     if len(rows) > MOST_ROWS:
         console.print(f"and {len(rows) - MOST_ROWS:,} smaller ones")
     for key, value in report.items():
-        if value or key == "circles":
-            shown = (
-                ", ".join(f"{item:g}" if isinstance(item, float) else item for item in value)
-                if isinstance(value, list)
-                else value
-            )
-            console.print(f"{key.replace('_', ' ')}: {shown}")
+        items = value if isinstance(value, list) else [value]
+        if value is not None and items:
+            texts = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+            console.print(f"{key.replace('_', ' ')}: {', '.join(texts)}")
     if options.classes and len(rows) < options.classes and options.method not in (Method.FEMOS, Method.SPLIT_MERGE):
         remarks.print(f"Only {len(rows)} of the {options.classes} classes could be told apart.")

@@ -25,6 +25,11 @@ class Discriminant:
     def classify(self, spectra: Floats) -> Classes:
         return _best(spectra @ self.weights, self.biases)
 
+    def without_empty(self, classes: Classes) -> tuple[Self, Classes]:
+        """Drops the classes that it gave to no pixel, and numbers the rest again."""
+        used = np.bincount(classes, minlength=len(self.biases)) > 0
+        return type(self)(self.weights[:, used], self.biases[used]), (used.cumsum() - 1).astype(np.int32)[classes]
+
 
 def invertible(covariance: Doubles) -> Doubles:
     ridged: Doubles = covariance + RIDGE * (1 + np.trace(covariance)) * np.eye(len(covariance))

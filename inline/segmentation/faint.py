@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 
 from inline.segmentation.discriminant import Discriminant, class_centres, invertible, scatter, squared_lengths
 from inline.segmentation.pixels import Classes, Doubles, Mask, Pixels, stratified_sample
+from inline.segmentation.solids import eroded
 from inline.vectors import Floats
 
 Places = NDArray[np.intp]
 
-LEAST_GAP = 6.0  # between a tail's mean and its host's, in the host's standard deviations; half a Gaussian has 2.7
+LEAST_GAP = 5.0  # between a tail's mean and its host's, in the host's standard deviations; half a Gaussian has 2.7
+CLEAR_GAP = 12.0
+LARGE_SHARE = 0.01  # of the pixels
+MOST_INNER_SHARE = 0.7  # a class with less inside than this is searched again without its mixed edges
 LEAST_HOST = 100  # pixels
 LEAST_TAIL = 8
 LEAST_SOLID_SHARE = 0.15  # of a tail's pixels start a 2 × 2 block of it; specks and outlines have hardly any
@@ -38,11 +42,17 @@ def add_faint_classes(
     layout = _Layout(pixels.mask) if spatial else None
     searched = np.zeros(len(pixels), np.bool_)
     for _ in range(MOST_SWEEPS):
-        count, tails = int(classes.max()) + 1, []
+        count, tails, cores = int(classes.max()) + 1, [], eroded(pixels, classes)
         for host in range(count if count < most else 0):
             members = np.flatnonzero(classes == host)
             if len(members) >= LEAST_HOST and searched[members].mean() < 1 - CHANGED_SHARE:
                 tail = _clearest_tail(pixels.spectra, members, layout, random)
+                inner = members[cores[members]]
+                if layout and not tail and LEAST_HOST <= len(inner) < MOST_INNER_SHARE * len(members):
+                    tail = _clearest_tail(pixels.spectra, inner, layout, random)
+                # A small class must be clearly two things, or every patch of a defect would become a class.
+                if tail and tail.gap < min(LEAST_GAP * np.sqrt(LARGE_SHARE * len(pixels) / len(members)), CLEAR_GAP):
+                    tail = None
                 searched[members] = tail is None
                 tails += [tail] if tail else []
         if not tails:

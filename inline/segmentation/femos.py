@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from inline.segmentation.borders import find_border
 from inline.segmentation.c_means import settle, settle_by_size
 from inline.segmentation.discriminant import Discriminant, class_centres, scatter, squared_distances, squared_lengths
 from inline.segmentation.faint import add_faint_classes
 from inline.segmentation.fuzzy import Partition
 from inline.segmentation.options import Criterion, Options, Rule
 from inline.segmentation.pixels import Classes, Doubles, Found, Mask, Pixels, distinct_spectra, stratified_sample
+from inline.segmentation.solids import off_the_rim, opened
 from inline.vectors import Floats
 
 SAMPLE_SIZE = 1000
@@ -36,9 +37,23 @@ def femos(pixels: Pixels, options: Options) -> Found:
     # The thesis's rule may never stop, so it leaves half the classes for the faint ones.
     most_plain = most if rule == Rule.THESIS else min(max(most // 2, 2), most, MOST_CLASSES[Rule.THESIS])
     discriminant, classes = _grow(pixels, most_plain, options, random)
+    border, spatial = None, options.opening != 1
     if rule == Rule.FAINT:
-        discriminant, classes = add_faint_classes(pixels, discriminant, classes, most, options.opening != 1, random)
-    return Found(classes, lambda spectra: discriminant.classify(scaled(spectra)))
+        room = most - (most > MOST_CLASSES[Rule.THESIS])  # where there are many, one is kept for the border
+        discriminant, classes = add_faint_classes(pixels, discriminant, classes, room, spatial, random)
+        discriminant, classes = discriminant.without_empty(classes)
+        border = find_border(pixels, classes, random) if spatial and len(discriminant.biases) < most else None
+    if border is None:
+        return Found(classes, lambda spectra: discriminant.classify(scaled(spectra)))
+    border_class = len(discriminant.biases)
+
+    def classify(spectra: Floats) -> Classes:
+        spectra = scaled(spectra)
+        plain = discriminant.classify(spectra)
+        return np.where(border.claims(spectra, plain), border_class, plain)
+
+    classes[border.claims(pixels.spectra, classes) & off_the_rim(pixels)] = border_class
+    return Found(classes, classify, some_names={border_class: "border"})
 
 
 class _Model:
@@ -67,7 +82,8 @@ def _grow(pixels: Pixels, most: int, options: Options, random: np.random.Generat
     for splits_left in reversed(range(2 * most)):  # a split can fail, when its sample shows only one thing
         discriminant = Discriminant.of(model.centres, scatter(model.offsets))
         classes = discriminant.classify(pixels.spectra)
-        counted = _opened(pixels, classes, options.opening or OPENING)
+        counted = opened(pixels, classes, options.opening or OPENING)  # equation 5.4
+        counted |= not counted.any()
         scores = _misfits(pixels.spectra, classes, counted, model, options.criterion)
         stop_share = STOP_SHARE if options.stop_share is None else options.stop_share
         if len(scores) >= most or not splits_left or scores.max() <= max(stop_share * scores.sum(), 1e-9):
@@ -77,14 +93,6 @@ def _grow(pixels: Pixels, most: int, options: Options, random: np.random.Generat
         samples = np.concatenate([model.samples[model.classes != worst], split.samples])
         model = _Model(samples, np.concatenate([np.delete(model.centres, worst, 0), split.centres]), options, False)
     return discriminant, classes
-
-
-def _opened(pixels: Pixels, classes: Classes, size: int) -> Mask:
-    """The pixels that a morphological opening of their class leaves (equation 5.4); all, if it leaves none."""
-    picture, square = pixels.picture((classes + 1).astype(np.uint8)), np.ones((size, size), np.uint8)
-    cores = cv2.erode(picture, square) == cv2.dilate(picture, square)
-    left: Mask = cv2.dilate(cores.view(np.uint8), square)[pixels.mask] != 0
-    return left if left.any() else ~left
 
 
 def _misfits(spectra: Floats, classes: Classes, counted: Mask, model: _Model, criterion: Criterion | None) -> Doubles:

@@ -98,10 +98,11 @@ def segment_together(
     method: Callable[[Pixels, Options], Found] = pkgutil.resolve_name(f"inline.segmentation.{entry.function}")
     found = method(pixels, options)
     numbers, facts = _label_numbers(found), dict(found.facts)
+    names = found.names or {int(numbers[each]): name for each, name in found.some_names.items()}
     if stack.is_whole or found.classify is None:
-        return Segmentation(stack.parted(pixels.picture(numbers[found.classes])), found.names or {}, facts)
+        return Segmentation(stack.parted(pixels.picture(numbers[found.classes])), names, facts)
     each = [_streamed(source, spans, found.classify, numbers) for source in sources]
-    return Segmentation(each, found.names or {}, facts | {"pixels_learnt_from": len(pixels)})
+    return Segmentation(each, names, facts | {"pixels_learnt_from": len(pixels)})
 
 
 def _check_labels(sources: Sequence[Source], options: Options, labels: Sequence[NDArray[Any]] | None) -> None:

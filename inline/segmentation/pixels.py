@@ -42,6 +42,7 @@ class Found:
     classify: Callable[[Floats], Classes] | None = None  # for a method that can class a spectrum by itself
     names: dict[int, str] | None = None  # where the classes mean something: their label numbers and names, in order
     facts: dict[str, Any] = field(default_factory=dict)  # what the method chose, or saw on the way
+    some_names: dict[int, str] = field(default_factory=dict)  # by class, where only a few mean something
 
 
 def distinct_spectra(spectra: Floats, count: int, random: np.random.Generator) -> Floats:

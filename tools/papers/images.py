@@ -74,7 +74,7 @@ def sweets(seed):
     return image.astype(np.float32), truth, is_round, glare > 0
 
 
-def fries(settings: BeltSettings, lines=560, background="border"):
+def fries(settings: BeltSettings, lines=560, purity=0.9):
     """A scan of simulated fries at the thesis's 318 samples × 104 bands, and its classes; 0 is belt or mixed."""
     optics = Optics()
     renderer, along_mm = Renderer(Scene(settings), optics), np.arange(lines) + 0.5
@@ -82,7 +82,7 @@ def fries(settings: BeltSettings, lines=560, background="border"):
         capture_of(counts.swapaxes(1, 2), optics.wavelengths_nm)
         for counts in (renderer.lines(along_mm), renderer.dark(64), renderer.white(64))
     )
-    return scan_of(raw, references_for(raw, dark, white), background), renderer.truth(along_mm)
+    return scan_of(raw, references_for(raw, dark, white)), renderer.truth(along_mm, purity)
 
 
 def faint_greening(seed):
