@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from inline.spectra.layers import BLOCK, SHORT_ZEROS, TOGETHER, ZEROS, Layer, multiply
 from inline.vectors import (
+    WIDE_REGISTERS,
     Block,
     Floats,
     Vector,
@@ -126,7 +127,8 @@ def _filter(
     """Writes the filtered spectrum less its middle value, which keeps float32 sums exact enough for any spread.
 
     Returns that value; and of what was written, the mean, the variance and the first block's weighted sums. Doing all
-    this in one loop gives the coming tile time to arrive from memory.
+    this in one loop gives the coming tile time to arrive from memory. Narrow registers hold neither the window nor the
+    sums: there, the window is read afresh for each row, and the sums are left to the caller.
     """
     count, reach, weights, window = len(filtered), len(taps) - 1, splat_each(taps), splat_each(taps)
     for tap in range(len(taps)):
@@ -138,11 +140,12 @@ def _filter(
     symmetric, start = taps[0] * taps[-1] > 0, 0.0 - middle  # all but the first derivative's
     for row in range(count):
         prefetch(coming, (0, row + reach))
-        window = slide(window, load(inputs, (row + reach,)))
+        for tap in range(reach if WIDE_REGISTERS else 0, len(taps)):
+            window = slide(window, load(inputs, (row + tap,)))
         value = add_mirrored(start, weights, window) if symmetric else start + dot(weights, window)
         total, squares = total + value, squares + value * value
         store(filtered, (row,), value)
-        if len(blocks):
+        if WIDE_REGISTERS and len(blocks):
             sums = add_scaled(sums, blocks, (0, row), value)
     mean = total * (1 / count)
     return middle, mean, squares * (1 / count) - mean * mean, sums
@@ -179,7 +182,7 @@ def _run(
             store_block(sums, (own, 0), block)
             store_block(corrections, (own, 0), _scale_and_shift(plan, middle, mean, variance))
             _outline(inputs, edges, outline[tile])
-        multiply(filtered, blocks, 1, 0.0, sums)
+        multiply(filtered, blocks, 1 if WIDE_REGISTERS else 0, 0.0, sums)
         for tile in range(start, stop):
             own = tile - start
             scale, shift = load(corrections, (own, 0)), load(corrections, (own, 1))
