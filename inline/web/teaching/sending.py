@@ -42,7 +42,7 @@ def send(folder: LineFolder, revisions: Revisions, draft: Draft, sending: Sendin
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as temporary:
         temporary.write_bytes(draft.model)
-    return revisions.revise(sending.recipe, text, f"sent the model {path.name}", by)
+    return revisions.revise(sending.recipe, text, f"sent a new model for {sending.camera}", by)
 
 
 def _rewritten(text: str, sending: Sending, model: Path) -> str:

@@ -50,6 +50,10 @@ class _Lines:
         return self.cube[lines.start : lines.stop]
 
 
+def _eroded(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
+
+
 class Stretch:
     def __init__(self, whole: Scan, page: int):
         capture, rows = whole.capture, len(whole.references.dark)
@@ -70,6 +74,10 @@ class Stretch:
         with np.errstate(invalid="ignore", over="ignore"):
             rgb = np.concatenate([strip @ weights for _, strip in self.source.strips()])
         return np.dstack([self._on_screen(rgb), self.source.mask])
+
+    def off_the_rim(self) -> NDArray[np.bool_]:
+        """Product that does not touch the belt, and so is not mixed with it."""
+        return _eroded(self._scan.product_mask())
 
     def band(self, band: int) -> Levels:
         if band >= self.capture.bands:
@@ -123,7 +131,6 @@ class Stretch:
         """The model's classes from 1, and 255 for unknown, except on the rim, where product is mixed with belt."""
         reader = reader_of(model, self.capture.wavelengths_nm, self.capture.bands)
         codes = np.concatenate([part.copy() for _, part in labelled_images(self._scan, reader)])
-        inner = cv2.erode(codes, np.ones((3, 3), np.uint8)) != labels.BELT
         numbers: Levels = np.where(codes >= labels.FIRST_CLASS, codes - (labels.FIRST_CLASS - 1), 0)
-        numbers[inner & (codes == labels.UNKNOWN)] = UNKNOWN_NUMBER
+        numbers[_eroded(codes != labels.BELT) & (codes == labels.UNKNOWN)] = UNKNOWN_NUMBER
         return numbers

@@ -87,6 +87,7 @@ def propose(folder: LineFolder, order: Propose) -> Proposal:
     stretch, capture = Stretch(scan, order.page), scan.capture
     sheet = Sheet(labels_path(folder, order.capture), (capture.lines, capture.samples))
     mask = stretch.source.mask & (sheet.numbers[stretch.lines.start : stretch.lines.stop] == order.within)
+    mask &= stretch.off_the_rim()
     if not mask.any():
         raise InputError(
             "this class has no pixel here to split"

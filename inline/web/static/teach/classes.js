@@ -2,13 +2,14 @@
 import { $, action, button, count, dialog, field, fill, h, option, swatch, toast } from "../dom.js";
 import { start, whenDone } from "./jobs.js";
 import { edit, fetchLabels } from "./labelling.js";
-import { showOverlay } from "./picture.js";
+import { scrollToSelection, showOverlay } from "./picture.js";
 import { select } from "./plot.js";
 import { classNumbered, load, on, state, update } from "./state.js";
 
 const list = $("#classes");
 const rows = new Map(); // by class number; a row lives as long as its class, so that typing in it is not disturbed
 let recipeNames = [];
+let lit; // the selection that shows a class, which ends when the labels change
 
 export function suggest(names) {
   recipeNames = names;
@@ -21,6 +22,13 @@ function nameInput(properties) {
   return input;
 }
 
+function lightUp(number) {
+  select((pixel) => state.labels[pixel] === number);
+  lit = state.selection;
+  scrollToSelection();
+}
+
+const isUnnamed = (name) => /^class \d+$/.test(name);
 const tidy = (name) => name.trim().split(/\s+/).join(" ");
 const choose = (name) => update({ chosen: state.sheet.classes.find((one) => one.name === tidy(name))?.number ?? 0 });
 
@@ -33,12 +41,17 @@ async function rename(number, name) {
 
 function rowOf({ number, colour }) {
   const pick = () => update({ chosen: number });
-  const name = nameInput({ ariaLabel: `Name of class ${number}`, onfocus: () => (pick(), name.select()) });
+  const name = nameInput({ ariaLabel: `Name of class ${number}` });
+  name.onfocus = () => {
+    pick();
+    name.select();
+    if (isUnnamed(name.value)) lightUp(number);
+  };
   name.onchange = action(() => rename(number, name.value).finally(() => (name.value = classNumbered(number)?.name ?? "")));
   const merge = h("select.slim.grow", { ariaLabel: "Merge into", onchange: action(() => rename(number, merge.value)) });
   const tools = h(
     "div.row",
-    button(".slim", "Show", () => select((pixel) => state.labels[pixel] === number)),
+    button(".slim", "Show", () => lightUp(number)),
     button(".slim", "Split", () => start("propose", { ...state.place, within: number })),
     merge,
     button(".slim", "Remove", () => edit("remove", { number })),
@@ -50,7 +63,6 @@ function rowOf({ number, colour }) {
 
 const advice = h("p.empty", "No classes yet. Let them be proposed, then name each one; or add your own and paint them.");
 const ending = h("div.stack", h("p.quiet.small", "Type each class’s name. Classes given the same name are merged."), button(".slim", "Remove all classes", () => edit("remove", { number: null })));
-ending.style.order = 256;
 list.append(advice, ending);
 
 function show() {
@@ -58,7 +70,11 @@ function show() {
   if (state.chosen && !classNumbered(state.chosen)) return update({ chosen: 0 });
   for (const [number, { element }] of rows) if (!classNumbered(number) && rows.delete(number)) element.remove();
   for (const one of classes) {
-    if (!rows.has(one.number)) list.insertBefore(rows.set(one.number, rowOf(one)).get(one.number).element, rows.get(classes.find((other) => other.number > one.number && rows.has(other.number))?.number)?.element ?? advice);
+    if (!rows.has(one.number)) {
+      const next = classes.find((other) => other.number > one.number && rows.has(other.number));
+      rows.set(one.number, rowOf(one));
+      list.insertBefore(rows.get(one.number).element, next ? rows.get(next.number).element : advice);
+    }
     const { element, name, size, merge, tools } = rows.get(one.number);
     if (name.defaultValue !== one.name) name.value = name.defaultValue = one.name;
     fill(size, count(one.pixels));
@@ -67,7 +83,7 @@ function show() {
   }
   [advice.hidden, ending.hidden] = [classes.length > 0, !classes.length];
   $("#propose").classList.toggle("primary", !classes.length);
-  const names = [...classes.map((one) => one.name).filter((name) => !/^class \d+$/.test(name)), ...recipeNames];
+  const names = [...classes.map((one) => one.name).filter((name) => !isUnnamed(name)), ...recipeNames];
   fill($("#names"), [...new Set(names)].map((name) => option(name)));
 }
 
@@ -82,6 +98,7 @@ function addDialog() {
 }
 
 on(["sheet", "chosen"], show);
+on(["sheet"], () => lit && state.selection === lit && update({ selection: null }));
 on(["chosen"], () => rows.get(state.chosen)?.element.scrollIntoView({ block: "nearest" }));
 on(["labels"], () => ($("#propose").disabled = $("#add").disabled = !state.labels));
 $("#propose").onclick = action(() => start("propose", state.place));
@@ -91,5 +108,5 @@ whenDone.propose = async () => {
   await load(fetchLabels);
   showOverlay("labels");
   const found = state.sheet.classes.length - before;
-  toast(found > 0 ? `${found} new ${found > 1 ? "classes" : "class"}. Name each, and merge those that are the same thing.` : "No new class was found.");
+  toast(found > 0 ? `${found} new ${found > 1 ? "classes" : "class"}. Touch a name to see its class, and type what it is. Classes of one name are merged.` : "No new class was found.");
 };

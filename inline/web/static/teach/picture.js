@@ -8,7 +8,7 @@ import { isProduct, load, on, pixelCount, plane, state, update } from "./state.j
 import { followStrokes, lasso, pointOn } from "./strokes.js";
 
 const UNKNOWN = { number: 255, name: "unknown", colour: "#ff2bd6" };
-const [OPACITY, DIMMED] = [0.7, 0.25];
+const [OPACITY, DIMMED] = [0.7, 0.35];
 const HINTS = {
   point: "Point at a pixel for its spectrum. Click to keep it for comparison, and to choose its class.",
   select: "Draw round an area to see where its pixels lie in the score plot.",
@@ -41,7 +41,7 @@ function draw() {
     for (let pixel = 0; pixel < pixels; pixel++) {
       let level = values[pixel * step + offset];
       if (numbers && numbers[pixel]) level = (1 - OPACITY) * level + tints[numbers[pixel]];
-      if (selection) level = selection[pixel] ? 0.75 * level + 90 : DIMMED * level;
+      if (selection) level = selection[pixel] ? 0.75 * values[pixel * step + offset] + 90 : DIMMED * level;
       data[4 * pixel + channel] = level;
     }
   });
@@ -59,6 +59,16 @@ function setZoom(wanted) {
   const [left, top] = [viewport.scrollLeft + viewport.clientWidth / 2, viewport.scrollTop + viewport.clientHeight / 2];
   $("#sheet").style.width = `${100 * (zoom *= ratio)}%`;
   viewport.scrollTo(left * ratio - viewport.clientWidth / 2, top * ratio - viewport.clientHeight / 2);
+}
+
+/** To the line with the most selected pixels, unless that is in view. */
+export function scrollToSelection() {
+  if (!state.selection) return;
+  const [viewport, counts] = [$("#viewport"), new Uint32Array(canvas.height)];
+  state.selection.forEach((selected, pixel) => (counts[Math.floor(pixel / canvas.width)] += selected));
+  const fullest = counts.reduce((best, value, line) => (value > counts[best] ? line : best), 0);
+  const y = (fullest / canvas.height) * canvas.clientHeight - viewport.scrollTop;
+  if (y < 0 || y > viewport.clientHeight) viewport.scrollTop += y - viewport.clientHeight / 2;
 }
 
 function brush(number) {
