@@ -68,6 +68,11 @@ def find_sheets(recorded: Recorded) -> list[Sighting]:
         discs = np.array(list(_discs(grey < darkest + share * (paper - darkest), edges_mm, binning))).reshape(-1, 4)
         if sightings := [sighting for disc in discs if (sighting := _sheet_around(disc, discs))]:
             return sorted(sightings, key=lambda sighting: sighting.along_mm)
+    if (lost_mm := np.ptp(recorded.spans_mm) - np.diff(recorded.spans_mm).sum()) > MOST_MISFIT_MM:
+        raise InputError(
+            f"{recorded.camera} did not see the whole sheet, and lost {lost_mm:.0f} mm of belt. "
+            "`inline status` says why lines are lost."
+        )
     raise InputError(
         f"{recorded.camera} did not see the sheet's {len(MARKS_MM)} discs in {np.ptp(edges_mm) / 1000:.1f} m of belt. "
         "All of the sheet must pass through its view, flat and face up, with the lamp on and the belt running."
