@@ -31,7 +31,7 @@ class PtyServer:
                 self.cable.advance(now_s)
             if now_s >= until_s:
                 return
-            wake_s = min(until_s, now_s + LONGEST_WAIT_S, self.cable.next_arrival_s())
+            wake_s = min(until_s, now_s + LONGEST_WAIT_S, self.cable.next_arrival_s() if self._ends else until_s)
             select.select(self._ends[:1] if self._ends else [], [], [], max(wake_s - time.monotonic(), 0))
 
     def close(self) -> None:

@@ -50,7 +50,7 @@ class Integrator:
     def pass_sheet(self):
         self.wait_for("Pass the sheet")
         world, self._known = self._daemon.world, len(self._daemon.heard("simulation"))
-        world.state["feed_mm"] = world.travel_mm(time.monotonic() + 0.3) + 200
+        world.state["feed_mm"] = world.travel_mm(time.monotonic() + 0.3) + 50
 
     def marks(self):
         """The middles of a dot and a dash, on the sheet's grid, to the nearest half millimetre."""
@@ -86,12 +86,12 @@ def aligned(tmp_path_factory):
     before = write_line(tmp_path_factory.mktemp("aligned"), {"infrared": {}, "colour": AREA}, MISTAKEN)
     with running(before.path, "--standby") as daemon:
         daemon.wait_for(lambda status: status["lines"] and all(one["up"] for one in status["readers"]), within_s=240)
-        with guided(daemon, "cameras", "--seconds", "1.5") as integrator:
+        with guided(daemon, "cameras", "--seconds", "2") as integrator:
             integrator.pass_sheet()
             assert integrator.result()["written"]
         (recording,) = before.path.with_suffix(".state").glob("recordings/*Z")
 
-        with guided(daemon, "nozzles", "--seconds", "2") as integrator:
+        with guided(daemon, "nozzles", "--seconds", "3") as integrator:
             for m_per_s in (1.0, 0.5):
                 daemon.world.change_speed(time.monotonic(), m_per_s, m_per_s2=50)
                 integrator.answer("press Enter", "")
