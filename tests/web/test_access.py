@@ -5,10 +5,12 @@ import stat
 import time
 
 import numpy as np
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from inline.errors import InputError
+from inline.line.control import is_running
 from inline.web.access import Access
 from inline.web.passwords import Passwords, Right, set_password
 from tests.rigs.web import PATIENT, page_of, press, serving
@@ -32,8 +34,6 @@ def cookie_for(site, password):
 
 
 def test_it_listens_on_loopback_and_below_the_line_s_priority(site):
-    import psutil
-
     process = psutil.Process(site.process.pid)
     assert {one.laddr.ip for one in process.net_connections("inet")} == {"127.0.0.1"}
     assert process.nice() >= 5
@@ -151,3 +151,11 @@ def test_the_right_to_change_lapses_after_a_shift(tmp_path, monkeypatch):
     for hours, holder in ((11, (Right.CHANGE, "night shift")), (13, (Right.LOOK, "night shift")), (2400, None)):
         monkeypatch.setattr(time, "time", lambda hours=hours: now + 3600 * hours)
         assert passwords.holder_of(ticket) == holder
+
+
+def test_the_demo_serves_its_line_and_takes_it_down_at_the_end(line_folder):
+    with serving("demo", "--web", "--line", line_folder) as demo:
+        while not (now := demo.get("now").json)["status"] or not now["status"]["pieces"]:
+            time.sleep(0.1)
+    assert demo.process.returncode == 0
+    assert not is_running(line_folder / "line.toml")
