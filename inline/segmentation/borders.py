@@ -60,7 +60,7 @@ def find_border(pixels: Pixels, classes: Classes, random: np.random.Generator) -
             length = (centres[first] - centres[second]) @ (
                 discriminant.weights[:, first] - discriminant.weights[:, second]
             )
-            border = Border(discriminant, (first, second), float(length))
+            border = Border(discriminant, (int(first), int(second)), float(length))
             if (mistaken := border.claims(pixels.spectra[between], classes[between]).sum()) > most:
                 best, most = border, mistaken
     return best

@@ -67,7 +67,7 @@ class Circles:
     def __init__(self, pixels: Pixels, classes: Classes) -> None:
         segmented, numbers = pixels.picture((classes + 1).astype(np.uint8)), pixels.picture(np.arange(len(pixels)))
         border = np.concatenate([segmented[0], segmented[-1], segmented[:, 0], segmented[:, -1]])
-        ground = np.isin(segmented, [0, np.bincount(border).argmax()])  # belt, or the class that stands for it
+        ground = np.isin(segmented, [0, int(np.bincount(border).argmax())])  # belt, or the class that stands for it
         self.found = find_circles(segmented, ground)
         self._members = [  # a circle takes in the mixed pixels of its rim, but not the ground there
             np.union1d(

@@ -128,7 +128,8 @@ def _band_spans(options: Options, source: Source) -> Spans:
             [np.flatnonzero(weights)[[0, -1]] + [0, 1] for weights in colour_weights(bands, source.wavelengths_nm).T]
         )
     if options.band is not None:
-        return np.array([[0, 1]]) + _band_number(options.band, source)
+        band = _band_number(options.band, source)
+        return np.array([[band, band + 1]])
     most = options.most_bands or bands
     if "band" in TAKES[options.method]:
         most = 1

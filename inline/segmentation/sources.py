@@ -69,8 +69,9 @@ class Source:
 
 def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask, Floats]:
     """The mask's pixels that are numbers in every band, and their spectra: the mean of each span, or every band."""
-    spans = np.arange(strip.shape[2])[:, None] + [0, 1] if spans is None else spans
-    mask, spectra = np.array(mask, order="C"), np.empty((np.count_nonzero(mask), len(spans)), np.float32)
+    if spans is None:
+        spans = np.column_stack([np.arange(strip.shape[2]), np.arange(1, strip.shape[2] + 1)])
+    mask, spectra = np.array(mask, order="C"), np.empty((int(np.count_nonzero(mask)), len(spans)), np.float32)
     strip = strip.view()
     strip.setflags(write=False)  # else numba would compile once for writable strips and once for the others
     return mask, spectra[: _gather(strip, mask, spans, spectra)]

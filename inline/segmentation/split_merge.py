@@ -117,8 +117,8 @@ def _defects_to_rim(regions: Regions, mask: Mask) -> Mask:
 def _best_settings(graph: RegionGraph, min_size: int | None, threshold: float | None) -> tuple[int, float]:
     """The pair with the least Mumford-Shah energy: the share of contrast lost by merging, plus a piece's costs."""
     areas = np.bincount(graph.pieces(), graph.sizes)
-    pixels = max(areas.sum(), 1)
-    pieces = pixels**2 / max(areas @ areas, 1)  # specks hardly count
+    pixels = max(float(areas.sum()), 1)
+    pieces = pixels**2 / max(float(areas @ areas), 1)  # specks hardly count
     squares = graph.totals @ graph.means
     contrast = squares - graph.totals.sum() ** 2 / pixels + pixels * FAINTEST_CONTRAST**2
     energies = {}

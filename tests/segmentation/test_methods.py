@@ -6,8 +6,10 @@ import pytest
 
 from inline.errors import InputError
 from inline.segmentation import methods
+from inline.segmentation.femos import femos
 from inline.segmentation.methods import METHODS, segment, segment_together
 from inline.segmentation.options import TAKES, Method, Options
+from inline.segmentation.pixels import Pixels
 from inline.segmentation.sources import Source
 from inline.segmentation.split_merge import find_defects
 from inline.segmentation.summary import class_spectra, second_derivatives
@@ -213,16 +215,17 @@ def test_an_absorption_line_is_a_peak_in_a_classs_second_derivative():
     assert nm[np.nanargmax(green)] == pytest.approx(675, abs=3)
 
 
-@pytest.mark.parametrize("most_values", [methods.EXCERPT_VALUES, 300_000])
-def test_femos_parts_the_border_of_two_materials_from_a_third_that_looks_like_their_mixture(most_values, monkeypatch):
-    monkeypatch.setattr(methods, "EXCERPT_VALUES", most_values)
+def test_femos_parts_the_border_of_two_materials_from_a_third_that_looks_like_their_mixture():
     flesh, peel, damage = np.array([[0.8, 0.7, 0.4], [0.5, 0.3, 0.1], [0.65, 0.5, 0.29]])
     share = np.tile([0] * 19 + [0.5] + [1] * 19 + [0.5], (256, 2))[..., None]
     image = flesh + share * (peel - flesh)
     spots = np.zeros(image.shape[:2], bool)
     spots[np.arange(256) % 32 < 12, 4:14] = True
     image[spots] = damage
-    found = segment(image + np.random.default_rng(0).normal(0, 0.004, image.shape))
+    image = (image + np.random.default_rng(0).normal(0, 0.004, image.shape)).astype(np.float32)
+    found = segment(image)
     (border,) = (number for number, name in found.names.items() if name == "border")
     assert np.mean(found.labels[share[..., 0] == 0.5] == border) > 0.95
     assert np.mean(found.labels[spots] == border) < 0.05
+    learnt = femos(Pixels(np.ones(spots.shape, bool), image.reshape(-1, 3)), Options())
+    assert np.mean(learnt.classify(image.reshape(-1, 3)) == learnt.classes) > 0.995  # as a streamed capture is labelled
