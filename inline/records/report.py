@@ -151,10 +151,9 @@ def _by_hour(hours: list[tuple[float, Counter[str]]]) -> Table:
 
 def _logs(records: Records, span: Span, unready: list[Row]) -> Iterator[Table]:
     def table(title: str, rows: list[Row], describe: Any, **headings: str) -> Table:
-        described = ((row, *describe(row)) for row in rows)
         items = [
             Item(name, value, None, utc(row["time"]), utc(row.get("until")), detail)
-            for row, name, value, detail in described
+            for row, (name, value, detail) in zip(rows, map(describe, rows), strict=True)
         ]
         return Table(title, {"time": "Time", **headings}, items, is_log=True)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -20,7 +20,7 @@ from tools.shift.audit import LATE_MM, Audit, Episode
 from tools.shift.lines import StarterOption, conclude, own_line
 from tools.shift.upsets import UPSETS
 
-RESUME_S, STEADY_S, GIVE_UP_S = 5.0, 0.5, 30.0
+RESUME_S, STEADY_S, GIVE_UP_S, CLOCKS_S = 5.0, 0.5, 30.0, 0.005
 SMALLEST_DEFECT_MM, DISK_MB, LOT = 4.0, 48, "campaign"
 ON_OWN_DISK = "INLINE_CAMPAIGN_MOUNTS"
 # A belt dense with plain defects: the model misses none, so any that passes is the line's fault.
@@ -134,8 +134,8 @@ class Round:
             self._note("noticed_s", noticed_s, upset.noticed_s, episode.from_mm)
         elif upset.says and noticed_s == math.inf:
             self._fail(episode.from_mm, f"the line did not say {upset.says[0]}")
-        if upset.harmless and daemon.ask("status")["lines_lost"] > before["lines_lost"]:
-            self._fail(episode.from_mm, "lines were lost")
+        if upset.harmless and (lost := daemon.ask("status")["lines_lost"] - before["lines_lost"]):
+            self._fail(episode.from_mm, f"{lost} lines were lost; the last gap is {daemon.heard('gap')[-1:]}")
         told = f"noticed in {noticed_s:.2f} s, " * (noticed_s < math.inf)
         print(f"{name}: {told}sorting {resumed_s:.2f} s after its cause cleared", file=sys.stderr)
 
@@ -192,8 +192,11 @@ class Round:
 
         def is_recorded(from_mm: float, to_mm: float) -> bool:
             start, stop = (self._time_at_nozzles(daemon, mm) + utc_s for mm in (from_mm, to_mm))
-            rows: list[dict[str, Any]] = [row for row in unready if row["lot"] == LOT]
-            return any(row["time"] <= start + 0.005 and stop <= (row["until"] or math.inf) + 0.005 for row in rows)
+            covered = start
+            for row in reversed(unready):  # one may begin where another ends, if ready was high for only a moment
+                if row["lot"] == LOT and row["time"] <= covered + CLOCKS_S and (row["until"] or math.inf) >= covered:
+                    covered = row["until"] or math.inf
+            return covered > start and covered + CLOCKS_S >= stop
 
         for from_mm, to_mm in [*audit.low, *((piece.along_mm,) * 2 for piece in self._stranded)]:
             if not is_recorded(from_mm, to_mm):

@@ -13,6 +13,7 @@ from inline.settings.line import LineFile
 from inline.settings.places import state_folder
 from inline.simulation.trial import daemon_of
 from tests.rigs.daemon import edit, running
+from tests.rigs.shifts import eventually
 from tools.shift.lines import StarterOption, conclude, own_line
 
 SAMPLES = 30
@@ -22,7 +23,7 @@ MOST_GROWTH_MB = 5.0
 def footprint(status: dict[str, Any]) -> dict[str, tuple[float, int]]:
     """By process: megabytes of its own, and descriptors. The rings are shared, and of one size from the start."""
     pids = {"supervisor": status["pid"]} | {one["name"]: one["pid"] for one in status["stages"] + status["readers"]}
-    assert all(pids.values()), f"a process is down: {pids}"
+    assert all(pids.values())
     processes = {name: psutil.Process(pid) for name, pid in pids.items()}
     return {
         name: (((memory := one.memory_info()).rss - memory.shared) / 1e6, one.num_fds())
@@ -52,6 +53,14 @@ def _flatness(samples: list[dict[str, tuple[float, int]]]) -> tuple[dict[str, An
     ]
 
 
+def _when_all_up(file: LineFile) -> dict[str, Any]:
+    def look() -> dict[str, Any] | None:
+        status: dict[str, Any] = ask(file.path, GetStatus())
+        return status if all(one["up"] for one in status["stages"] + status["readers"]) else None
+
+    return eventually(look)
+
+
 def soak(minutes: float = 30.0, speed: float = 1.0, starter: StarterOption = None) -> None:
     """Sort for a long time, with a new lot, a recipe change and a recording now and then. `speed` is in m/s."""
     changes = {"belt.speed_m_per_s": speed, "cameras.spectrograph.device.rate_hz": 1000 * speed}
@@ -65,7 +74,7 @@ def soak(minutes: float = 30.0, speed: float = 1.0, starter: StarterOption = Non
                 for request in (OpenLot(name=f"soak {sample}"), UseRecipe(), RecordLines(ejections=1)):
                     ask(file.path, request, 60)
                 time.sleep(max(0, began_s + 60 * minutes * sample / SAMPLES - time.monotonic()))
-                samples.append(footprint(status := ask(file.path, GetStatus())))
+                samples.append(footprint(status := _when_all_up(file)))
                 sizes = " ".join(f"{mb:.1f}/{count}" for mb, count in samples[-1].values())
                 print(f"{status['uptime_s']:.0f} s: {status['lines_lost']} lost, {sizes}", file=sys.stderr, flush=True)
             falls = sum(not message.data["ready"] for _, message in telemetry.take())
