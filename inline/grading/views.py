@@ -29,7 +29,7 @@ class WholeFruit(Settings):
     least_inspected_share: Share = 0.0  # of the surface
     least_spot_mm2: NotNegative = 3.0  # a smaller one counts for nothing
     diameter: Literal["greatest", "across length"] = "greatest"
-    blur_pixels: Annotated[NotNegative, Field(le=20)] = 0.8  # by which the outline in the picture exceeds the fruit's
+    blur_pixels: Annotated[NotNegative, Field(le=20)] = 0.9  # by which the outline in the picture exceeds the fruit's
     steepest_deg: Annotated[float, Field(ge=30, le=89, strict=True)] = 80.0  # from face on: the last that is read
     slip_deg: Annotated[NotNegative, Field(le=45)] = 10.0  # the most that a turn differs from the line file's
     turns_at_mm: Positive | None = None  # on rollers: the diameter that turns as the line file says; half turns twice
