@@ -1,6 +1,6 @@
 """The reflectance of the rows that open pieces lie in."""
 
-from collections import deque
+from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,12 @@ from inline.vectors import LANES, Floats, kernel, load, store
 class RecentRows:
     def __init__(self, samples: int, bands: int):
         self._values = np.zeros((0, bands, samples), np.float32)  # row r is at r modulo the length
-        self._from_mm: deque[float] = deque()  # of the rows kept
+        self._from_mm: list[float] = []  # of the rows kept
         self.next_row = 0
 
     def add(self, lines: Records, rows: NDArray[np.int64], tiles: Tiles, keep_from_mm: float) -> None:
         """`rows` gives each of the tiles' lines its row, or a negative number."""
-        while self._from_mm and self._from_mm[0] < keep_from_mm:
-            self._from_mm.popleft()
+        del self._from_mm[: bisect_left(self._from_mm, keep_from_mm)]
         if (needed := len(self._from_mm) + len(lines)) > len(self._values):
             kept, old = np.arange(self.next_row - len(self._from_mm), self.next_row), self._values
             self._values = np.zeros((needed + needed // 2, *old.shape[1:]), np.float32)

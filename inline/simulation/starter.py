@@ -98,8 +98,8 @@ def _teach_fruit(file: LineFile, belt_settings: BeltSettings, models: Mapping[st
         camera, model = mount.device, models[name]
         assert isinstance(camera, SimulatedCameraSettings)
         shown = teaching_set(belt_settings, optics_of(camera), 1)
-        folded = {kind: _folded(getattr(shown, kind), mount) for kind in ("dark", "white", "empty_belt")}
-        _write_references(file, name, replace(shown, **folded))
+        dark, white, belt = (_folded(lines, mount) for lines in (shown.dark, shown.white, shown.empty_belt))
+        _write_references(file, name, replace(shown, dark=dark, white=white, empty_belt=belt))
         if isinstance(model, Path) and model not in taught_already:
             taught_already.add(model)
             optics = optics_of(camera).model_copy(update={"white_strip": None})

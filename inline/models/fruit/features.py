@@ -11,7 +11,7 @@ from inline.spectra.features import Pixels, Plan
 from inline.spectra.tiles import in_batches
 from inline.vectors import LANES, Floats, empty_vectors, kernel, load, splat, sqrt, store, where
 
-BATCH_TILES = 128  # so that features stay in the cache
+BATCH_TILES = 256  # so that features stay in the cache
 _STEPS = np.array(NEIGHBOURS)
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 _NO_PLANES = np.empty((0, 0, 0), np.float32)
