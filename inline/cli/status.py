@@ -57,7 +57,8 @@ def watch(line: LineArgument) -> None:
                     continue
                 heard_s, (head, *rest) = time.monotonic(), describe(message.data)
                 if console.is_terminal:
-                    view = Text.assemble((f" {head} ", STYLES.get(message.data["state"], "bold reverse")), "\n")
+                    style = STYLES.get(message.data["state"], "bold reverse")
+                    view = Text.assemble((f" {head} ", style), "\n", no_wrap=False, overflow="fold")
                     live.update(view.append("\n".join([*rest, *_describe_limits(message.data), "", *events])))
                 else:
                     console.print(" | ".join([clock, head, *(" ".join(text.split()) for text in rest)]))

@@ -31,6 +31,12 @@ def footprint(status: dict[str, Any]) -> dict[str, tuple[float, int]]:
     }
 
 
+def _tell(status: dict[str, Any], sample: dict[str, tuple[float, int]]) -> None:
+    sizes = " ".join(f"{mb:.1f}/{count}" for mb, count in sample.values())
+    standing = [notice["code"] for notice in status["faults"] + status["alarms"]]
+    print(f"{status['uptime_s']:.0f} s: {status['lines_lost']} lost, {standing}, {sizes}", file=sys.stderr, flush=True)
+
+
 def _growth(samples: list[dict[str, tuple[float, int]]], figure: int) -> dict[str, float]:
     """By process, from the second quarter of the samples to the last."""
     quarter = max(1, len(samples) // 4)
@@ -75,8 +81,7 @@ def soak(minutes: float = 30.0, speed: float = 1.0, starter: StarterOption = Non
                     ask(file.path, request, 60)
                 time.sleep(max(0, began_s + 60 * minutes * sample / SAMPLES - time.monotonic()))
                 samples.append(footprint(status := _when_all_up(file)))
-                sizes = " ".join(f"{mb:.1f}/{count}" for mb, count in samples[-1].values())
-                print(f"{status['uptime_s']:.0f} s: {status['lines_lost']} lost, {sizes}", file=sys.stderr, flush=True)
+                _tell(status, samples[-1])
             falls = sum(not message.data["ready"] for _, message in telemetry.take())
     figures, failures = _flatness(samples)
     restarts = sum(one["restarts"] for one in status["stages"] + status["readers"])
@@ -108,8 +113,10 @@ def overload(seconds: float = 30.0, times: float = 2.0, starter: StarterOption =
             known, statuses, samples = len(daemon.heard("simulation")), [], []
             for _ in range(SAMPLES):
                 time.sleep(seconds / SAMPLES)
+                daemon.heard("status")  # or the supervisor would hold its 20,000 messages for us
                 statuses.append(daemon.ask("status"))
                 samples.append(footprint(statuses[-1]))
+                _tell(statuses[-1], samples[-1])
             rises = sum(high for one in daemon.heard("simulation")[known:] for _, high in one["ready"])
     figures, failures = _flatness(samples)
     behind_ms = [300 - 1000 * status["gauges"]["reject"]["spare_mm"] / rate for status in statuses]
