@@ -160,6 +160,7 @@ def test_borderline_and_sampled_passes_keep_their_pictures_however_many_are_ejec
 
 def test_old_records_go_but_a_lot_stays_whole(shift, line_folder, monkeypatch):
     stale = line_folder / "line.state/archive/0123456789abcdef.toml"
+    stale.parent.mkdir()
     stale.touch()
     for day, lot in ((0, "old"), (1, "long"), (20, "long")):
         shift.store(NOON + day * 86_400, lot, shift.verdict(), ("escape", Escape(1, "reject", 500.0, "late")))
