@@ -10,6 +10,7 @@ from typer import Option
 
 from inline.cli import fruit_options as whole
 from inline.cli import teaching_options as shared
+from inline.cli.captures import open_scans
 from inline.cli.options import Background, BackgroundOption, CapturesArgument, JsonOption, SeedOption
 from inline.cli.output import print_json, progress_bar, remarks
 from inline.cli.sections import print_sections
@@ -17,7 +18,6 @@ from inline.errors import InputError
 
 if TYPE_CHECKING:
     from inline.spectra.preprocessing import Method
-    from inline.spectra.scans import Scan
     from inline.training.examples import Example
     from inline.training.options import TrainingOptions
     from inline.training.progress import Listener
@@ -193,7 +193,7 @@ def compare(
             raise InputError("--rgb and --preprocess do not go with --features")
         _compare_fruit(examples, options, features, shared.listed_labels(classifier), report, inputs, as_json)
         return
-    colour_scans = _scans(rgb or (), None, None, Background.NONE)
+    colour_scans = open_scans(rgb or (), None, None, Background.NONE)
     methods: list[Method] = [method.value for method in preprocess or ()]
     with _shown_progress() as listener:
         done = comparing.compare(examples, options, shared.listed_labels(classifier), methods, colour_scans, listener)
@@ -248,21 +248,7 @@ def _examples(
 
     if len(labels) != len(captures):
         raise InputError(f"give a label image for each capture: there are {len(labels)} for {len(captures)}")
-    return list(zip(_scans(captures, darks, whites, background), map(read_labels, labels), strict=True))
-
-
-def _scans(
-    captures: Sequence[Path], darks: list[Path] | None, whites: list[Path] | None, background: Background
-) -> list["Scan"]:
-    from inline.spectra.scans import open_scan
-
-    def for_each(references: Sequence[Path | None], flag: str) -> list[Path | None]:
-        if len(references) not in (1, len(captures)):
-            raise InputError(f"give {flag} once, or once for each of the {len(captures)} captures")
-        return [references[index % len(references)] for index in range(len(captures))]
-
-    sources = zip(captures, for_each(darks or [None], "--dark"), for_each(whites or [None], "--white"), strict=True)
-    return [open_scan(capture, dark, white, background) for capture, dark, white in sources]
+    return list(zip(open_scans(captures, darks, whites, background), map(read_labels, labels), strict=True))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Carries each view's labels onto the fruit's surface, where areas are true and a spot seen twice is one spot."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +55,7 @@ class Surface(NamedTuple):
         middles = cameras @ to_normal
         middles /= np.linalg.norm(middles, axis=1, keepdims=True)
         centres, radii_mm = np.array([one.centre for one in outlines]), np.array([one.radii_mm for one in outlines])
-        maps = to_picture, from_picture, cameras, middles, body, to_normal
+        maps: tuple[Any, Any, Any, Any, Any, Any] = to_picture, from_picture, cameras, middles, body, to_normal
         return cls(stacked, centres, pixels_mm, radii_mm, *maps, math.cos(math.radians(steepest_deg)))
 
     def extent(self) -> tuple[float, float]:
@@ -243,9 +243,9 @@ def _join(
             for part in parts:
                 spot_mm2 = area_mm2 = area_mm2 + sightings[part, OWN_AREA]
                 length_mm = max(length_mm, sightings[part, LENGTH])
-                for other in parts:
+                for partner in parts:
                     for ends in range(4):
-                        one_end, other_end = _row(marks[part], ends // 2), _row(marks[other], ends % 2)
+                        one_end, other_end = _row(marks[part], ends // 2), _row(marks[partner], ends % 2)
                         length_mm = max(length_mm, _arc_mm(surface.body, one_end, other_end))
         if area_mm2 >= least_mm2:
             total_mm2, largest_mm2, longest_mm = (

@@ -44,7 +44,7 @@ def each_view(cameras: Sequence[Geometry]) -> list[Geometry]:
     return [
         replace(camera, samples=camera.samples // max(len(camera.views_deg), 1), views_deg=turn)
         for camera in cameras
-        for turn in [(turn_deg,) for turn_deg in reversed(camera.views_deg)] or [()]
+        for turn in (camera.views_deg[view : view + 1] for view in reversed(range(len(camera.views_deg) or 1)))
     ]
 
 

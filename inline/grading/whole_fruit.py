@@ -58,7 +58,7 @@ class FruitGauge:
         length_mm, irregularity = max(one.length_mm for one in outlines), max(one.irregularity for one in outlines)
         diameter_mm = length_mm if settings.diameter == "greatest" else _girth_mm(outlines, half_axes)
         alone = irregularity < MOST_IRREGULARITY and all(view.filled > LEAST_FILLED for view in views)
-        figures = (round(value, 3) for value in (diameter_mm, surface_mm2, inspected_share, irregularity))
+        figures = round(diameter_mm, 3), round(surface_mm2, 3), round(inspected_share, 3), round(irregularity, 3)
         solid = Solid(*figures, len(views), len(self._views), alone)
         (along, slant), (_, across) = fullest.outline.ellipse
         place = np.mean([view.centre_mm for view in views], axis=0).tolist()

@@ -110,7 +110,7 @@ def _grading_s_per_mm(line: Line, recipe: Recipe, setup: Setup) -> float:
         labels = _product(place, math.ceil(BELT_MM / place.mm_per_line)) * np.uint8(FIRST_CLASS)
         for first in range(0, len(labels), STRIP_LINES):
             strip = labels[first : first + STRIP_LINES]
-            edges_mm = np.arange(first, first + len(strip) + 1) * place.mm_per_line
+            edges_mm = np.arange(first, first + len(strip) + 1, dtype=np.float64) * place.mm_per_line
             for view in split_views(line.geometries, camera, edges_mm, runs_of(strip, strip)):
                 started_s = time.thread_time()
                 spent_s += PIECE_S * len(grader.add(*view)) + time.thread_time() - started_s

@@ -89,5 +89,7 @@ def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
                 )
             taken = {kind: capture.fields[TAKEN] for kind, capture in captures.items() if TAKEN in capture.fields}
     stored, index = stored or (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
-    facts = references.exposure_us, references.dead_cells, taken
-    return Calibration(number, index, *stored, digest_of(b"".join(stored)), *facts)
+    digest = digest_of(b"".join(stored))
+    return Calibration(
+        number, index, stored[0], stored[1], digest, references.exposure_us, references.dead_cells, taken
+    )

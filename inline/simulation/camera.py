@@ -68,7 +68,7 @@ class SimulatedCamera:
         if settings.loop_lines:
             self._loop = self._renderer.lines(1000 + self._line_mm * np.arange(settings.loop_lines))
         if settings.views:  # compiles the kernels, before there are frames to miss
-            self._renderer.lines(np.arange(settings.rows) * settings.mm_per_pixel)
+            self._renderer.lines(np.arange(settings.rows, dtype=np.float64) * settings.mm_per_pixel)
         self._require_plugged_in()
 
     def _require_plugged_in(self) -> None:

@@ -75,7 +75,7 @@ def edge_rows(material: Material, per_class: int, seed: int) -> Indices:
         own, found = lesson.groups["capture"] == index, lookup[labels.numbers]
         edges = cv2.morphologyEx(found, cv2.MORPH_GRADIENT, np.ones((EDGE_PIXELS, EDGE_PIXELS), np.uint8)) > 0
         at_edge[own] = edges.ravel()[material.places[own]]
-    edge_share = min(1.0, EDGE_PER_CLASS * per_class / max(np.count_nonzero(at_edge), 1))
+    edge_share = min(1.0, EDGE_PER_CLASS * per_class / max(int(at_edge.sum()), 1))
     inner_sizes = np.bincount(lesson.classes[~at_edge], minlength=len(lesson.sizes))
     inner_shares = np.minimum(per_class * (1 + (inner_sizes == inner_sizes.max())) / (inner_sizes + 1), edge_share)
     chances = np.where(at_edge, edge_share, inner_shares[lesson.classes])

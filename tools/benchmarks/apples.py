@@ -121,7 +121,9 @@ def _session(model: Model) -> Any:
     first, last = model.form.layers
     arrays = {
         **dict(zip(("w_near", "w_overall", "w_distance"), np.hsplit(first.weights, [20, 28]), strict=True)),
-        "b_first": first.bias[:, None], "w_last": last.weights, "b_last": last.bias[:, None],
+        "b_first": first.bias[:, None],
+        "w_last": last.weights,
+        "b_last": last.bias[:, None],
     }
     nodes = [
         helper.make_node("Gemm", ["w_overall", "overall", "b_first"], ["bias"], transB=1),

@@ -78,7 +78,8 @@ def downsampled(planes: Floats, side: int) -> Floats:
 def gaussian_taps(sigma: float) -> Floats:
     reach = min(math.ceil(GAUSSIAN_REACH * sigma), MARGIN)
     taps: Floats = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
-    return taps / taps.sum()
+    taps /= taps.sum()
+    return taps
 
 
 @step
