@@ -8,7 +8,8 @@ import { isProduct, load, on, pixelCount, plane, state, update } from "./state.j
 import { followStrokes, lasso, pointOn } from "./strokes.js";
 
 const UNKNOWN = { number: 255, name: "unknown", colour: "#ff2bd6" };
-const [OPACITY, DIMMED] = [0.7, 0.35];
+const OPACITY = 180;
+const DIMMED = 89;
 const HINTS = {
   point: "Point at a pixel for its spectrum. Click to keep it for comparison, and to choose its class.",
   select: "Draw round an area to see where its pixels lie in the score plot.",
@@ -17,7 +18,7 @@ const HINTS = {
 };
 const canvas = $("#picture");
 const context = canvas.getContext("2d");
-let image, tool, zoom = 1, drawing = false;
+let image, nothing, tool, zoom = 1, drawing = false;
 
 const resultClasses = () => [...(state.model?.classes ?? []).map((one, index) => ({ ...one, number: index + 1 })), UNKNOWN];
 
@@ -28,22 +29,25 @@ function sources() {
   return [0, 1, 2].map((channel) => [state.colour, 4, channel]);
 }
 
+/** One channel. Whole numbers, in 256ths, keep it quick. */
+function blend(data, channel, values, step, offset, numbers, tints, selection, brightness) {
+  for (let pixel = 0; pixel < numbers.length; pixel++) {
+    const level = values[pixel * step + offset];
+    const tinted = numbers[pixel] ? ((256 - OPACITY) * level + tints[numbers[pixel]]) >> 8 : level;
+    data[4 * pixel + channel] = selection[pixel] ? ((3 * level) >> 2) + 90 : (brightness * tinted) >> 8;
+  }
+}
+
 function draw() {
   drawing = false;
   if (!state.colour) return;
   const { selection, overlay } = state;
   const numbers = overlay === "labels" ? state.labels : overlay === "model" ? state.result : null;
   const classes = overlay === "model" ? resultClasses() : state.sheet.classes;
-  const [{ data }, pixels] = [image, pixelCount()];
   sources().forEach(([values, step, offset], channel) => {
-    const tints = new Float32Array(256);
+    const tints = new Int32Array(256);
     for (const { number, colour } of classes) tints[number] = OPACITY * channels(colour)[channel];
-    for (let pixel = 0; pixel < pixels; pixel++) {
-      let level = values[pixel * step + offset];
-      if (numbers && numbers[pixel]) level = (1 - OPACITY) * level + tints[numbers[pixel]];
-      if (selection) level = selection[pixel] ? 0.75 * values[pixel * step + offset] + 90 : DIMMED * level;
-      data[4 * pixel + channel] = level;
-    }
+    blend(image.data, channel, values, step, offset, numbers ?? nothing, tints, selection ?? nothing, selection ? DIMMED : 256);
   });
   context.putImageData(image, 0, 0);
 }
@@ -127,6 +131,7 @@ on(["colour"], () => {
   [canvas.width, canvas.height] = [state.facts.samples, state.facts.lines];
   image = context.createImageData(canvas.width, canvas.height);
   image.data.fill(255);
+  nothing = new Uint8Array(pixelCount());
   $("#band").max = state.facts.bands - 1;
   setZoom(1);
   $("#viewport").scrollTo(0, 0);

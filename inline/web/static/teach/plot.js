@@ -2,13 +2,14 @@
 import { get } from "../api.js";
 import { $, action, count, fill, option, percent } from "../dom.js";
 import { paint } from "./labelling.js";
-import { classNumbered, isProduct, load, maskOf, on, pixelCount, plane, state, update } from "./state.js";
+import { classNumbered, isProduct, load, on, pixelCount, plane, state, update } from "./state.js";
 import { followStrokes, lasso } from "./strokes.js";
 
 const SIDE = 256;
 const SHADES = [[70, 95, 190], [40, 170, 170], [250, 235, 90]]; // from one pixel to the densest
 const canvas = $("#plot");
 const axes = [$("#across"), $("#upward")];
+let product = []; // the pixels that are plotted
 let cells = null; // where each pixel lies in the plot
 
 export async function fetchScores(place) {
@@ -23,7 +24,8 @@ export async function fetchScores(place) {
 
 export function select(isInside, adding = false) {
   const before = adding && state.selection;
-  const selection = maskOf((pixel) => isProduct(pixel) && (isInside(pixel) || (before && before[pixel])));
+  const selection = before ? before.slice() : new Uint8Array(pixelCount());
+  for (const pixel of product) if (isInside(pixel)) selection[pixel] = 1;
   update({ selection: selection.includes(1) ? selection : null });
 }
 
@@ -38,8 +40,8 @@ function draw() {
   const [density, lit] = [new Uint32Array(SIDE * SIDE), new Uint8Array(SIDE * SIDE)];
   const { selection } = state;
   let [densest, selected] = [1, 0];
-  for (let pixel = 0; cells && pixel < cells.length; pixel++) {
-    if (isProduct(pixel)) densest = Math.max(densest, ++density[cells[pixel]]);
+  for (const pixel of cells ? product : []) {
+    densest = Math.max(densest, ++density[cells[pixel]]);
     if (selection?.[pixel]) selected += lit[cells[pixel]] = 1;
   }
   const image = new ImageData(SIDE, SIDE);
@@ -58,6 +60,10 @@ function draw() {
   fill($("#selected"), selection ? `${count(selected)} pixels selected. Hold Shift to add more.` : advice);
 }
 
+on(["colour"], () => {
+  product = [];
+  for (let pixel = 0; state.colour && pixel < pixelCount(); pixel++) if (isProduct(pixel)) product.push(pixel);
+});
 on(["scores"], place);
 on(["scores", "selection"], draw);
 on(["selection", "chosen", "sheet"], () => {

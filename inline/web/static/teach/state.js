@@ -36,10 +36,3 @@ export const pixelCount = () => state.facts.lines * state.facts.samples;
 export const isProduct = (pixel) => state.colour[4 * pixel + 3];
 export const plane = (component) => state.scores.subarray(component * pixelCount(), (component + 1) * pixelCount());
 export const classNumbered = (number) => state.sheet.classes.find((one) => one.number === number);
-
-/** 1 for each pixel that passes a test. */
-export function maskOf(test) {
-  const mask = new Uint8Array(pixelCount());
-  for (let pixel = 0; pixel < mask.length; pixel++) mask[pixel] = test(pixel) ? 1 : 0;
-  return mask;
-}
