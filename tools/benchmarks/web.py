@@ -18,6 +18,9 @@ from tools.benchmarks.timing import Row
 
 ROUNDS, SECONDS = 3, 12
 THESIS_LINES = 560
+UNTIL_PLOTTED = """async () => {
+  do await new Promise(requestAnimationFrame); while (!document.querySelector("#across option"));
+}"""
 TIME_SELECTIONS = """() => {
   window.took = [];
   const shown = (since) => requestAnimationFrame(() => setTimeout(() => took.push(performance.now() - since)));
@@ -115,7 +118,7 @@ def teaching() -> Iterator[Row]:
                 with page_of(browser, "about:blank") as page:
                     start = time.perf_counter()
                     page.goto(f"{site.url}teach#capture={name}")
-                    page.wait_for_selector("#across option", state="attached")
+                    page.evaluate(UNTIL_PLOTTED)
                     opens_s.append(time.perf_counter() - start)
                     page.evaluate(TIME_SELECTIONS)
                     page.get_by_role("button", name="Select", exact=True).dispatch_event("click")
