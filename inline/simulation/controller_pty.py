@@ -7,6 +7,7 @@ import tty
 from contextlib import suppress
 from pathlib import Path
 
+from drivers.errors import DeviceError
 from inline.simulation.controller_cable import Cable
 
 LONGEST_WAIT_S = 0.001  # the controller's frames come to light only as it runs
@@ -53,6 +54,6 @@ class PtyServer:
         with suppress(BlockingIOError):
             # Stamped after the read, so that nothing reaches the controller before the host wrote it.
             self.cable.write(os.read(terminal, 4096), time.monotonic())
-        if data := self.cable.read(now_s)[0]:
-            with suppress(BlockingIOError):
+        with suppress(BlockingIOError, DeviceError):  # another thread may just have pulled the plug
+            if data := self.cable.read(now_s)[0]:
                 os.write(terminal, data)

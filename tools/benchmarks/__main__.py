@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -37,7 +36,8 @@ def main(
 
 
 def _benchmarks(names: list[str]) -> list[Callable[[], Iterable[Row]]]:
-    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name[0] != "_"]
+    # Found without importing them, since each needs peers of its own.
+    modules = [path.stem for path in sorted(Path(__file__).parent.glob("*.py")) if "\ndef rows(" in path.read_text()]
 
     def find(name: str) -> Callable[[], Iterable[Row]] | None:
         module, _, function = name.partition(".")
@@ -46,7 +46,7 @@ def _benchmarks(names: list[str]) -> list[Callable[[], Iterable[Row]]]:
 
     for name in names:
         if not find(name):
-            raise typer.BadParameter(f"there is no benchmark {name}; choose from {', '.join(filter(find, modules))}")
+            raise typer.BadParameter(f"there is no benchmark {name}; choose from {', '.join(modules)}")
     return [benchmark for name in names or modules if (benchmark := find(name))]
 
 
