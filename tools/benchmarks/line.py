@@ -141,6 +141,7 @@ def _hop(place, hops, size, per_s, seconds, run, ready, results) -> None:
     with suppress(PermissionError):
         be_punctual(40)
     ready.wait()
+    time.sleep(0.5)  # for every hop to connect
     started_s, delays_s, content = time.monotonic(), [], bytearray(size)
     while place == 0 and time.monotonic() < started_s + seconds + 1:
         time.sleep(1 / per_s if per_s else 0)
