@@ -55,7 +55,7 @@ def write_line(folder, cameras=("spectral", "colour"), changes=None, references=
         known = {key: device[key] for key in ("mm_per_pixel", "offset_mm", "across_mm", "white_strip") if key in device}
         mounts[name] = {"mm_per_pixel": 1.0, **known, "device": device}
         (folder / f"{name}.model").write_bytes(_model(name))
-    limits = [{"name": name, "classes": TAUGHT[name][1], "spot_mm2": 4.0} for name in cameras]
+    limits = [{"name": name, "classes": TAUGHT[name][1], "spot_mm2": 4.5} for name in cameras]
     recipe = {"models": {name: f"{name}.model" for name in cameras}, "unknown_spot_mm2": 8.0}
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe | {"grades": [{"name": "good", "defects": limits}]}))
     line = {

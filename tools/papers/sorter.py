@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import tomlkit
 import typer
-from scipy.ndimage import binary_dilation, binary_erosion
+from scipy.ndimage import binary_dilation, binary_erosion, binary_opening
 
 from inline.files.labels import Labels
 from inline.segmentation.methods import segment_together
@@ -23,11 +23,12 @@ from inline.training.options import TrainingOptions
 from inline.training.train import train
 from tools.papers import images
 
-TEACHING_LINES = 2000
+TEACHING_LINES = 7500  # as many as the demo's own model has
+CLEAN_UP_MM, SPOT_MM2 = 3.0, 0.5  # thin borders are cleaned away, and whatever is left counts
 
 
 def names_for(found, truth):
-    """Stands in for the person who looks at the picture: a class is a defect if it lies on defects more than off them.
+    """Stands in for the person who looks at the picture: a class is a defect if its patches lie mostly on defects.
 
     The truth gives each class a name, and no pixel its label.
     """
@@ -36,7 +37,8 @@ def names_for(found, truth):
     names = {}
     for number in np.unique(labels[labels > 0]).tolist():
         own = labels == number
-        is_defect = inner[own].mean() > 0.2 and np.sum(own & inner & on_defect) > np.sum(own & inner & sound)
+        patches = binary_opening(own & inner, np.ones((2, 2)))
+        is_defect = inner[own].mean() > 0.2 and np.sum(patches & on_defect) > np.sum(patches & sound)
         commonest = np.bincount(truth[own & (on_defect == is_defect) & (truth > 0)], minlength=2)[1:].argmax()
         names[number] = found.names.get(number) or f"{CLASSES[commonest]} {number}"
     return names
@@ -48,13 +50,17 @@ def score_of(folder: Path, seed: int, length_mm: float) -> Score:
     scan, truth = images.fries(picked, TEACHING_LINES, purity=0.5)
     found = segment_together([Source.of_scan(scan, glare=False)], Options(seed=seed))
     names = names_for(found, truth)
-    train([(scan, Labels(found.labels, names))], TrainingOptions(folds=0)).save(folder / "fries.model")
+    train([(scan, Labels(found.labels, names))], TrainingOptions(classifier="qda", folds=0)).save(
+        folder / "fries.model"
+    )
 
     recipe, line = (tomlkit.parse((folder / name).read_text("utf-8")) for name in ("recipe.toml", "line.toml"))
     for defect, kinds in zip(
         recipe["grades"][0]["defects"], (("green", "faint"), ("rot", "damage", "browning")), strict=True
     ):
+        defect["spot_mm2"] = SPOT_MM2
         defect["classes"] = [name for name in names.values() if name.startswith(kinds)]
+    recipe["clean_up_mm"] = CLEAN_UP_MM
     line["simulation"]["seed"] = 2000 + seed
     for name, document in (("recipe.toml", recipe), ("line.toml", line)):
         (folder / name).write_text(tomlkit.dumps(document), "utf-8")
@@ -65,13 +71,14 @@ def main(
     seeds: Annotated[
         int, typer.Option(min=1, help="Each has its own teaching belt, FEMOS, model and scored belt.")
     ] = 10,
+    first_seed: Annotated[int, typer.Option(min=0)] = 100,
     metres: Annotated[float, typer.Option(min=1, help="Of each scored belt.")] = 35,
 ) -> None:
     """Score the demo's line with models taught only from FEMOS's classes."""
     scores = []
     with TemporaryDirectory() as folder:
         write_starter(Path(folder), "fries", classifier="lda")
-        for seed in range(seeds):
+        for seed in range(first_seed, first_seed + seeds):
             scores.append(score_of(Path(folder), seed, 1000 * metres))
             _show(f"seed {seed}", scores[-1])
     _show("simulated fries, pooled", sum(scores[1:], scores[0]))
