@@ -62,7 +62,11 @@ class Child:
             self.report = None
             self.process.kill()
         if restart and not self.process and not self.given_up and now_s >= self._retry_s:
-            self._spawn(now_s)
+            try:
+                self._spawn(now_s)
+            except OSError as error:
+                self.failure = Failure(f"it could not be started: {error}", of_device=False)
+                self._retry_s = now_s + DEVICE_RETRY_S
 
     def excuse(self, seconds: float) -> None:
         """For time in which the supervisor itself was not listening."""

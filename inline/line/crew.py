@@ -5,12 +5,13 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import msgspec
 import zmq
 import zmq.asyncio
 
+from inline.errors import InputError
 from inline.line.child import Child
 from inline.line.cores import pin
 from inline.line.memory import TRAVEL, memory_sizes, preview_layouts
@@ -56,6 +57,7 @@ class Crew:
         self.vital = [child for child in self.children if child.post.kind.vital]
         self.readers = [child for child in self.children if not child.post.kind.vital]
         resources.callback(self._kill)
+        self._from_mm: float | None = None  # of the latest setup
         self.pinning = pin(file.line, [child.post for child in self.vital], os.sched_getaffinity(0), resources)
         self._bundles: list[Bundle] = []  # that a strip on its way may still name
         self._commits: dict[int | None, Commit] = {}
@@ -114,10 +116,15 @@ class Crew:
             raise
         self._commits[commit.camera] = commit
         alike = [one for one in self._bundles if Commit.of(one).camera == commit.camera]
+        from_mm: float | None = None
+        with suppress(InputError):  # if it is down, its successor gets the commit with its assignment
+            from_mm = await self.one("assemble").order(commit)
+        if from_mm is not None:
+            if from_mm == self._from_mm:  # the belt stands, so no line has had the one before
+                self._bundles.remove(alike.pop(-2))
+            self._from_mm = from_mm
         for old in alike[: -(2 if isinstance(bundle, Calibration) else KEPT_BUNDLES)]:
             self._bundles.remove(old)
-        assemble = self.one("assemble")
-        from_mm: float | None = await assemble.order(commit) if assemble.assigned else None
         return from_mm
 
     async def dismiss(self, children: Sequence[Child]) -> None:

@@ -166,10 +166,11 @@ class Desk:
             wishes = self._wishes
             referencing = await supervisor.in_background(_referencing)
             async with self._one_change_at_a_time:
-                await referencing.require_clean(supervisor)
-            if wishes != self._wishes:
-                raise InputError("someone stopped the line while it was being checked")
-            choices.washed = False
+                if choices.washed:  # unless an earlier start has just checked it
+                    await referencing.require_clean(supervisor)
+                if wishes != self._wishes:
+                    raise InputError("someone stopped the line while it was being checked")
+                choices.washed = False
         return await self._want(State.SORTING)
 
     async def _take_reference(self, request: control.TakeReference) -> dict[str, Any]:
@@ -190,7 +191,7 @@ class Desk:
         supervisor = self._supervisor
         supervisor.machine.wanted = supervisor.inventory.choices.state = state
         supervisor.inventory.choices.washed |= state == State.CLEANING
-        self._wishes += 1
+        self._wishes += state != State.SORTING
         supervisor.arm(deliberate=state == State.SORTING)
         await self._remember()
         await asyncio.sleep(SETTLE_S)

@@ -207,8 +207,8 @@ class Supervisor:
             log.info("Cores: %s.", self.crew.pinning.told)
             self.machine.observe(self._present_faults())
             self.arm()
-            for camera in self.crew.of_kind("camera"):
-                camera.tell(self._start)
+            for child in (*self.crew.of_kind("camera"), self.crew.one("assemble")):
+                child.tell(self._start)
 
     def _present_faults(self) -> dict[Fault, str]:
         present = dict(self.inventory.faults([camera.report for camera in self.crew.of_kind("camera")]))
@@ -241,7 +241,7 @@ class Supervisor:
                 self.publish(topic, content, report.time)
         if child.post.kind.name == "reject":
             self._announce_ready(self._ready.hear(report))
-        if first and self.running and not self._stopping and child.post.kind.name == "camera":
+        if first and self.running and not self._stopping and child.post.kind.name in ("camera", "assemble"):
             child.tell(self._start)
 
     def _announce_ready(self, changes: Iterable[tuple[float, ReadyChanged]]) -> None:

@@ -89,7 +89,9 @@ class _Gateway:
             registry.register(LineCollector(self.status))
             start_http_server(settings.metrics_port, address, registry)
         if settings.modbus:
-            modbus = ModbusServer(settings.modbus, self._line_folder, self.status, self._ask)
+            modbus = ModbusServer(
+                settings.modbus, self._line_folder, self._folder / "modbus-choice", self.status, self._ask
+            )
             server = await asyncio.start_server(modbus.serve, address, settings.modbus.port)
             self._resources.callback(server.close)
         services = [self._relay_telemetry(self._publisher())]

@@ -10,6 +10,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from inline.errors import InputError
+from inline.files.writing import replacing
 from inline.line.control import Request, UseRecipe
 from inline.settings.operation import ModbusMap
 from inline.stages.faults import Fault
@@ -76,12 +78,14 @@ class ModbusServer:
         self,
         settings: ModbusMap,
         folder: Path,
+        kept: Path,
         status: Callable[[], Status | None],
         ask: Callable[[Request], Awaitable[bool]],
     ):
-        """`ask` returns whether the line did it."""
+        """`ask` returns whether the line did it. The PLC's number is `kept`, so that a restart makes it no news."""
         self._settings, self._folder, self._status, self._ask = settings, folder, status, ask
-        self._choice, self._outcome, self._clients = 0, IDLE, 0
+        self._kept, self._outcome, self._clients = kept, IDLE, 0
+        self._choice = int(kept.read_text()) if kept.exists() else 0
         self._changing: asyncio.Task[None] | None = None
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -142,6 +146,8 @@ class ModbusServer:
         if self._outcome == BUSY:
             raise _RefusalError(SERVER_BUSY)
         self._choice = number
+        with suppress(InputError, OSError), replacing(self._kept) as draft:
+            draft.write_text(str(number))
         if number:
             self._outcome = BUSY
             request = UseRecipe(path=str(self._settings.recipes[number - 1]), by=f"Modbus from {peer}")

@@ -73,7 +73,8 @@ class KeeperStage(Reader):
             Ledger(database).prune(before)
             self._gallery.recount()
             (oldest,) = database.execute("SELECT min(time) FROM counts").fetchone()
-            self._archive.prune(min(before, oldest or before), list(self._in_use.values()))
+            # A file in use is touched only at each pruning, so it may look that much older than its lot.
+            self._archive.prune(min(before, oldest or before) - 2 * PRUNE_EVERY_S, list(self._in_use.values()))
 
     def _let_go(self) -> None:
         if self._database:

@@ -177,8 +177,9 @@ class Ledger:
         self._insert("changes", time, who=change["who"], action=action, **told)
         if action == "lot" and change["ok"]:
             self._execute(
-                "UPDATE lots SET product = ?, who = iif(who = '', ?, who) WHERE name = ?",
-                [change["result"]["product"], change["who"], change["result"]["lot"]],
+                "UPDATE lots SET product = iif(? OR product = '', ?, product), "
+                "who = iif(who = '', ?, who) WHERE name = ?",
+                [bool(request.get("product")), change["result"]["product"], change["who"], change["result"]["lot"]],
             )
 
     def _add_counts(self, minute: float) -> None:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from inline.stages.base import Context, Stage
 from inline.stages.faults import Fault
-from inline.stages.messages import Command, Commit, End, Frames, Message, Strip
+from inline.stages.messages import Command, Commit, End, Frames, Message, Start, Strip
 from inline.stages.placing import Placer
 
-SILENCE_S = 0.25
+SILENCE_S, FIRST_FRAME_S = 0.25, 3.0
 
 
 class _Stretch(NamedTuple):
@@ -46,6 +46,10 @@ class AssembleStage(Stage):
                 yield message
 
     def obey(self, command: Command) -> Any:
+        if isinstance(command, Start):  # any other camera's driver notices that no first frame comes
+            for camera, mount in enumerate(self.line.mounts):
+                if mount.device.triggered and mount.device.kind != "replay":
+                    self._heard.setdefault(camera, self.context.clock() + FIRST_FRAME_S)
         if not isinstance(command, Commit):
             return None
         if command.camera is not None:

@@ -104,6 +104,8 @@ def test_a_plc_reads_the_state_and_chooses_a_recipe(line):
         assert line.daemon.ask("status")["recipe"]["name"] == "Other"
         assert sum(f"Modbus from {HOST}" in change["who"] for change in line.daemon.heard("change")) == 1
 
+        assert (line.daemon.file.path.with_suffix(".state") / "modbus-choice").read_text() == "2"
+
         assert not plc.write_registers(100, [3]).isError()
         eventually(lambda: read(6, 3) == [1, 2, 3])
         refusals = plc.write_register(100, 4), plc.write_register(2, 1), plc.write_coil(0, True)

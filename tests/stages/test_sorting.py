@@ -11,7 +11,7 @@ from inline.simulation.trial import VirtualTrial
 from inline.stages.classify import ClassifyStage
 from inline.stages.events import Escape, Gap, VerdictGiven
 from inline.stages.faults import Fault
-from inline.stages.messages import Arm, Stop
+from inline.stages.messages import Arm, Start, Stop
 from tests.rigs.daemon import edit
 
 FEED_MM = 1500.0
@@ -187,6 +187,14 @@ def test_a_fault_holds_ready_low_over_all_the_belt_that_it_touched_and_clears_by
     assert ready_is_low_over(run, from_mm - upstream_mm + 1, to_mm - upstream_mm)
     assert run.trial.ready[-1][1]
     assert fault not in run.line.faults()
+
+
+def test_a_triggered_camera_that_never_sends_a_frame_is_a_fault(line_folder):
+    run = started(line_folder, changes={"cameras.spectrograph.device.triggered": True})
+    run.cameras[0].grab = lambda *_: []
+    run.line.tell("assemble", Start())
+    run.run_for(3.5)
+    assert "no frames although the belt is moving" in run.line.faults()[Fault.CAMERA_LOST]
 
 
 def test_after_the_permit_has_opened_only_a_deliberate_start_resumes(line_folder):
