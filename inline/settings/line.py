@@ -125,6 +125,12 @@ class Line(Settings):
     def geometries(self) -> list[Geometry]:
         return [self._geometry(mount) for mount in self.mounts]
 
+    @property
+    def upstream_mm(self) -> float:
+        """The offset of the first place that any camera sees."""
+        cameras = zip(self.mounts, self.geometries, strict=True)
+        return min(mount.offset_mm - mount.device.format().rows * place.mm_per_line for mount, place in cameras)
+
     def _geometry(self, mount: CameraMount) -> Geometry:
         form, mm_per_line = mount.format, self._mm_per_line(mount)
         views = mount.views_deg, form.rows * mm_per_line

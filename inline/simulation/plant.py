@@ -66,9 +66,10 @@ class Plant:
     def _feed(self, now_s: float) -> None:
         """The infeed starts when the line is first ready."""
         if self._world.state["feed_mm"] == math.inf:
-            cameras = zip(self._line.mounts, self._line.geometries, strict=True)
-            upstream_mm = min(one.offset_mm - one.device.format().rows * place.mm_per_line for one, place in cameras)
-            feed_mm, simulation = self._world.travel_mm(now_s) + FEED_LEAD_MM - upstream_mm, self._line.simulation
+            feed_mm, simulation = (
+                self._world.travel_mm(now_s) + FEED_LEAD_MM - self._line.upstream_mm,
+                self._line.simulation,
+            )
             if simulation and simulation.whole_fruit:  # the cups trigger the cameras
                 feed_mm = math.ceil(feed_mm / simulation.cup_pitch_mm) * simulation.cup_pitch_mm
             self._world.state["feed_mm"] = feed_mm

@@ -29,9 +29,7 @@ class GradeStage(Stage):
     def __init__(self, context: Context):
         super().__init__(context)
         line, budget = self.line, Budget.of(self.line)
-        cameras = zip(line.mounts, line.geometries, strict=True)
-        upstream_mm = min(mount.offset_mm - mount.device.format().rows * place.mm_per_line for mount, place in cameras)
-        self._most_lag_mm = budget.distance_mm - upstream_mm
+        self._most_lag_mm = budget.distance_mm - line.upstream_mm
         self._report_every_mm = budget.software_ms / 10 * budget.speed_mm_s / 1000
         settle_mm = max(outlet.distance_mm for outlet in line.outlets.values()) + line.belt.longest_piece_mm
         self._cutoffs = Cutoffs(budget.first_look_mm, line.belt.longest_piece_mm, settle_mm)
@@ -42,7 +40,7 @@ class GradeStage(Stage):
         air = AirBudget(line.belt)
         self._ledgers = [Ledger(name, air) for name in line.cameras]
         self._origins, self._share = Origins(list(line.cameras)), ShareWatch()
-        self._aftermath = Aftermath(settle_mm - upstream_mm)
+        self._aftermath = Aftermath(settle_mm - line.upstream_mm)
         self._shots: list[Shot] = []
         self._blind_mm = self._reported_mm = -math.inf
         self._running = set(range(len(line.cameras)))
