@@ -156,6 +156,12 @@ def splat(e: _Emitter) -> Any:
 
 
 @_operation(_vector)
+def lane_numbers(_e: _Emitter) -> Any:
+    """lane_numbers(): 0, 1, 2 and so on."""
+    return _FLOATS(list(map(float, range(LANES))))
+
+
+@_operation(_vector)
 def load(e: _Emitter) -> Any:
     """load(array, place): sixteen neighbours. uint8 and uint16 become floats; 32-bit values keep their bits."""
     return e.as_floats(e.builder.load(e.address(e.stored_vector()), align=1))
@@ -224,6 +230,14 @@ def maximum(e: _Emitter) -> Any:
 def minimum(e: _Emitter) -> Any:
     """minimum(a, b): b where either is NaN."""
     return e.builder.select(e.builder.fcmp_ordered("<", e.vector(0), e.vector(1)), e.vector(0), e.vector(1))
+
+
+@_operation(types.float32)
+def least(e: _Emitter) -> Any:
+    """least(vector): its smallest number. It holds no NaN."""
+    smallest = e.call("llvm.vector.reduce.fmin.v16f32", ir.FloatType(), e.vector(0))
+    smallest.fastmath.add("nnan")
+    return smallest
 
 
 @_operation(_vector)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.grading.inspection import Inspection
-from inline.grading.measuring import paint
+from inline.grading.measuring import Shape, paint
 from inline.grading.pieces import Records
 from inline.grading.verdicts import Piece
 from inline.vectors import kernel
@@ -34,7 +34,7 @@ def aim(piece: Piece, patches: Records, places: Places, inspection: Inspection, 
     return cover if len(cover) else _cover(patches, places, from_mm, *centre, 0.0, math.inf)
 
 
-def is_single(piece: Piece) -> bool:
+def is_single(piece: Piece | Shape) -> bool:
     return piece.area_mm2 >= LEAST_FILL * piece.length_mm * piece.width_mm
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from inline.grading.aiming import Cover, aim, is_single, warm_aiming
 from inline.grading.geometry import Geometry
 from inline.grading.inspection import Inspection
+from inline.grading.measuring import Shape
 from inline.grading.merging import LineMerger
 from inline.grading.pieces import LOOKS_PER_REACH, PieceBuilder, Records, lines_of
 from inline.grading.recipe import REJECT, STRAIGHT_ON, Recipe
@@ -63,6 +64,7 @@ class Grader:
         self._places = np.array([(camera.across_mm, camera.mm_per_pixel) for camera in cameras], np.float64)
         self._cutoffs = cutoffs = cutoffs or Cutoffs()
         self._reach_mm = cutoffs.first_look_mm * (1 + 1 / LOOKS_PER_REACH)  # further back may have passed the nozzles
+        self._can_wait_mm = cutoffs.first_look_mm * (1 - 1 / LOOKS_PER_REACH)  # a shorter piece, for the next look
         self._merger, self._separator = LineMerger(len(cameras)), Separator(self._places)
         self._builder = PieceBuilder(cameras, cutoffs.first_look_mm, cutoffs.longest_mm, first_piece)
         self._part_numbers = itertools.count(first_piece + FIRST_PART)
@@ -95,9 +97,7 @@ class Grader:
     def add(self, camera: int, edges_mm: NDArray[np.float64], runs: Runs) -> list[Graded]:
         looks, patches, self._unjudged_mm, open_mm = self._builder.add(*self._merger.add(camera, edges_mm, runs))
         if self._inspections[-1][1].recipe.piece_width_mm:  # the newest pieces of a clump wait for the next look
-            self._unjudged_mm = max(
-                open_mm, self._unjudged_mm - self._cutoffs.first_look_mm * (1 - 1 / LOOKS_PER_REACH)
-            )
+            self._unjudged_mm = max(open_mm, self._unjudged_mm - self._can_wait_mm)
         if not len(looks):
             return []
         graded = [
@@ -126,27 +126,24 @@ class Grader:
     def _grade(self, patches: Records, look: _Look) -> Iterator[Graded]:
         inspection = next(one for from_mm, one in reversed(self._inspections) if from_mm <= look.front_mm)
         former = any(look.front_mm < from_mm < look.seen_mm for from_mm, _ in self._inspections)
-        width_mm = inspection.recipe.piece_width_mm
-        if not width_mm or (look.ended and look.seen_mm - look.front_mm < self._cutoffs.first_look_mm):
-            piece, tail_mm = inspection.piece(look.number, patches, former)
-            if not width_mm or _is_one_piece(piece, width_mm):
-                piece.whole = look.ended and not look.cut and not look.continued
-                yield from self._judge(piece, patches, look, tail_mm, inspection, former)
-                return
+        width_mm, shape = inspection.recipe.piece_width_mm, inspection.shape(patches)
+        seen_whole = look.ended and look.seen_mm - look.front_mm < self._cutoffs.first_look_mm
+        if not width_mm or (seen_whole and _is_one_piece(shape, width_mm)):
+            piece = inspection.piece(look.number, patches, shape, former)
+            piece.whole = look.ended and not look.cut and not look.continued
+            yield from self._judge(piece, patches, look, shape.tail_mm, inspection, former)
+            return
 
-        end_mm = float(patches["to_mm"].max())
-        for part in self._separator.parts(patches, width_mm, math.inf if look.ended else end_mm, self._reach_mm):
-            if not part.settled and part.front_mm > look.seen_mm - self._cutoffs.first_look_mm * (
-                1 - 1 / LOOKS_PER_REACH
-            ):
+        end_mm = shape.tail_mm
+        for part in self._separator.parts(patches, width_mm, end_mm, look.ended, self._reach_mm):
+            if not part.settled and part.front_mm > look.seen_mm - self._can_wait_mm:
                 continue
-            piece, _ = inspection.piece(next(self._part_numbers), part.own, former)
-            if len(part.near) != len(part.own) or not np.array_equal(part.near, part.own):
-                wider, _ = inspection.piece(piece.id, part.near, former)
+            piece = inspection.piece(next(self._part_numbers), part.own, inspection.shape(part.own), former)
+            if part.near is not None:
+                _, wider, piece.readable_share = inspection.contents(part.near, former)
                 # The crevice between two pieces is partly belt, and so like nothing in training.
                 foreign = [spots for spots in piece.spots if spots.classes == FOREIGN]
-                piece.spots = foreign + [spots for spots in wider.spots if spots.classes != FOREIGN]
-                piece.readable_share = wider.readable_share
+                piece.spots = foreign + [spots for spots in wider if spots.classes != FOREIGN]
             cut = look.cut and part.tail_mm > end_mm - TOUCH_MM
             continued = part.front_mm < max(
                 look.front_mm + TOUCH_MM if look.continued else -math.inf, end_mm - self._reach_mm - width_mm
@@ -210,7 +207,7 @@ class Grader:
             del self._ejected_early[number]
 
 
-def _is_one_piece(piece: Piece, width_mm: float) -> bool:
+def _is_one_piece(piece: Shape, width_mm: float) -> bool:
     slim = piece.width_mm <= SINGLE_WIDTHS * width_mm and piece.area_mm2 <= SINGLE_AREA * width_mm * piece.length_mm
     return piece.length_mm <= SINGLE_WIDTHS * width_mm or (slim and is_single(piece) and piece.length_mm > 3 * width_mm)
 
@@ -220,7 +217,7 @@ def warm_grading(recipe: Recipe) -> None:
     cameras, places, labels = [Geometry(8, 1.0, 1.0)], np.array([[0.0, 1.0]]), np.full((8, 8), UNKNOWN, np.uint8)
     inspection, runs = Inspection(Recipe(), cameras, [()]), runs_of(labels, labels)
     patches = PieceBuilder(cameras, math.inf, math.inf).add(lines_of(0, 0, np.arange(10.0), runs), runs).patches
-    inspection.piece(0, patches, former=False)
+    inspection.piece(0, patches, inspection.shape(patches), former=False)
     warm_aiming(patches, places, inspection, recipe.aim == "defect")
     if recipe.piece_width_mm:
-        list(Separator(places).parts(patches, 8.0, math.inf, math.inf))
+        list(Separator(places).parts(patches, 8.0, 8.0, True, math.inf))

@@ -6,7 +6,7 @@ import numpy as np
 
 from inline.errors import InputError
 from inline.grading.geometry import Geometry
-from inline.grading.measuring import GAUGE, measure
+from inline.grading.measuring import GAUGE, Shape, measure, outline
 from inline.grading.pieces import Records
 from inline.grading.recipe import Range, Recipe
 from inline.grading.verdicts import FOREIGN, RIM, Piece, Spots
@@ -47,13 +47,18 @@ class Inspection:
                 f"The classes are {', '.join(map(repr, known))}."
             )
 
-    def piece(self, number: int, patches: Records, former: bool) -> tuple[Piece, float]:
-        """The piece, and where its tail is. Of what several cameras show of a flat piece, the worst counts."""
-        if self._fruit:
-            return self._fruit.piece(number, patches, former), float(patches["to_mm"].max())
-        shape, areas, spots = measure(patches, self._gauges, self._groups, former)
-        area_mm2, along_mm, across_mm, length_mm, width_mm, angle_deg, tail_mm = shape.round(3).tolist()
+    def shape(self, patches: Records) -> Shape:
+        return Shape(*outline(patches, self._gauges).round(3).tolist())
 
+    def piece(self, number: int, patches: Records, shape: Shape, former: bool) -> Piece:
+        if self._fruit:
+            return self._fruit.piece(number, patches, former)
+        sizes = shape.area_mm2, shape.length_mm, shape.width_mm, shape.angle_deg
+        return Piece(number, shape.along_mm, shape.across_mm, *sizes, *self.contents(patches, former))
+
+    def contents(self, patches: Records, former: bool) -> tuple[dict[str, float], list[Spots], float]:
+        """A flat piece's areas by class, its spots and its readable share. Of several cameras, the worst counts."""
+        areas, spots = measure(patches, self._gauges, self._groups, former)
         classes_mm2: dict[str, float] = {}
         readable_shares = []
         for names, by_code in zip(self._names, areas.round(3).tolist(), strict=True):
@@ -66,8 +71,7 @@ class Inspection:
 
         worst = (spots[0] if len(spots) == 1 else spots.max(axis=0)).round(3).tolist()
         found = [Spots(classes, *sizes) for classes, sizes in zip(self._group_classes, worst, strict=True) if sizes[0]]
-        sizes = area_mm2, length_mm, width_mm, angle_deg
-        return Piece(number, along_mm, across_mm, *sizes, classes_mm2, found, readable_share), tail_mm
+        return classes_mm2, found, readable_share
 
 
 def _check_kind(recipe: Recipe, takes_views: bool) -> None:

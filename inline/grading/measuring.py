@@ -1,14 +1,14 @@
 """A piece's size and shape, its area by class, and the spots that a recipe's limits ask about."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inline.grading.pieces import Records
 from inline.labels import BELT
-from inline.vectors import kernel
+from inline.vectors import kernel, routine, step
 
 # How one camera's pixels are measured. Defects do not count within `rim` pixels of the belt, where the two mix,
 # nor where they are the minority within `clean_up_rows` and `clean_up_samples` of a pixel.
@@ -21,48 +21,61 @@ AREA, ALONG, ACROSS, LENGTH, WIDTH, ANGLE, TAIL = range(7)
 TOTAL, LARGEST, LONGEST = range(3)
 
 Floats = NDArray[np.float64]
+Image = NDArray[np.uint8]
+Corner = tuple[int, int]  # an image's first row and column
+
+
+class Shape(NamedTuple):
+    area_mm2: float
+    along_mm: float  # the centre
+    across_mm: float
+    length_mm: float
+    width_mm: float
+    angle_deg: float
+    tail_mm: float
 
 
 @kernel
-def measure(
-    patches: Records, gauges: Records, groups: NDArray[np.bool_], former: bool
-) -> tuple[Floats, Floats, Floats]:
-    """Returns the shape, the area of each camera × code, and the spots of each camera × group.
+def measure(patches: Records, gauges: Records, groups: NDArray[np.bool_], former: bool) -> tuple[Floats, Floats]:
+    """Returns the area of each camera × code, and the spots of each camera × group.
 
-    groups[camera, group, code] says which labels make up a group. The shape is that in the camera that sees most.
-    The rim's area stands at the belt's code, since it is partly belt.
+    groups[camera, group, code] says which labels make up a group. The rim's area stands at the belt's code, since it is
+    partly belt.
     """
     cameras, group_count, codes = groups.shape
-    shape, areas = np.zeros(TAIL + 1), np.zeros((cameras, codes))
-    spots = np.zeros((cameras, group_count, LONGEST + 1))
+    areas, spots = np.zeros((cameras, codes)), np.zeros((cameras, group_count, LONGEST + 1))
     for camera in range(cameras):
         gauge = gauges[camera]
         margin = max(1, gauge.rim, gauge.clean_up_rows, gauge.clean_up_samples)
         image, rows_mm, first_row, first_column = paint(patches, camera, margin, former)
-        image = _without_rim(image, gauge.rim)
-        for patch in patches:
-            if patch.camera == camera:
-                start, stop = patch.start - first_column, patch.stop - first_column
-                inside = np.count_nonzero(image[patch.row - first_row, start:stop])
-                pixel_mm2 = gauge.mm_per_pixel * (patch.to_mm - patch.from_mm)
-                areas[camera, patch.former if former else patch.label] += inside * pixel_mm2
-                areas[camera, BELT] += (stop - start - inside) * pixel_mm2
-        if areas[camera].sum() > shape[AREA]:
-            _outline(patches, camera, gauge, shape)
+        waiting, corner = np.zeros(image.shape, np.uint8), (first_row, first_column)
+        _remove_rim(image.reshape(-1), waiting.reshape(-1), image.shape[1], gauge.rim)
+        _add_areas(patches, camera, gauge, former, image, corner, areas[camera])
         for group in range(group_count):
             members = groups[camera, group]
-            if (members * areas[camera]).any():
-                _measure_spots(_evidence(image, members, gauge), rows_mm, gauge.mm_per_pixel, spots[camera, group])
-    shape[TAIL] = patches["to_mm"].max()
-    return shape, areas, spots
+            pixels = _mark_evidence(patches, camera, gauge, former, image, corner, members, areas[camera], waiting)
+            if pixels:
+                spot = np.empty((pixels, 2), np.int64)
+                _measure_spots(waiting, rows_mm, gauge.mm_per_pixel, spot, spots[camera, group])
+    return areas, spots
 
 
 @kernel
+def outline(patches: Records, gauges: Records) -> Floats:
+    """The shape, in the camera that sees most."""
+    shape = np.zeros(TAIL + 1)
+    for camera in range(len(gauges)):
+        _outline(patches, camera, gauges[camera], shape)
+    return shape
+
+
+@routine
 def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
-    """Area, centre, and extent along the principal axes of the second moments."""
-    origin_mm, pixel_mm = patches[0].from_mm, gauge.mm_per_pixel
+    """Area, centre, and extent along the principal axes of the second moments, unless `shape` has a larger area."""
+    origin_mm, pixel_mm, tail_mm = patches[0].from_mm, gauge.mm_per_pixel, -np.inf
     area = sum_x = sum_y = sum_xx = sum_yy = sum_xy = 0.0
     for patch in patches:
+        tail_mm = max(tail_mm, patch.to_mm)
         if patch.camera == camera:
             long, wide = patch.to_mm - patch.from_mm, (patch.stop - patch.start) * pixel_mm
             x, y = patch.from_mm - origin_mm + long / 2, patch.start * pixel_mm + wide / 2
@@ -71,6 +84,9 @@ def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
             sum_x, sum_y, sum_xy = sum_x + weight * x, sum_y + weight * y, sum_xy + weight * x * y
             sum_xx += weight * (x * x + long * long / 12)
             sum_yy += weight * (y * y + wide * wide / 12)
+    shape[TAIL] = tail_mm
+    if area <= shape[AREA]:
+        return
     mean_x, mean_y = sum_x / area, sum_y / area
     xx, yy, xy = sum_xx / area - mean_x**2, sum_yy / area - mean_y**2, sum_xy / area - mean_x * mean_y
     has_axes = math.hypot(xx - yy, 2 * xy) > 1e-6 * (xx + yy)
@@ -100,7 +116,7 @@ def _outline(patches: Records, camera: int, gauge: Any, shape: Floats) -> None:
 
 
 @kernel
-def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[NDArray[np.uint8], Floats, int, int]:
+def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[Image, Floats, int, int]:
     """One camera's labels of a piece with belt all round, each row's from and to, and the first row and column."""
     first_row = first_column = 1 << 62
     last_row = last_column = 0
@@ -110,57 +126,103 @@ def paint(patches: Records, camera: int, margin: int, former: bool) -> tuple[NDA
             first_column, last_column = min(first_column, patch.start - margin), max(last_column, patch.stop + margin)
     image = np.zeros((max(0, last_row - first_row), max(0, last_column - first_column)), np.uint8)
     rows_mm = np.zeros((len(image), 2))
-    for patch in patches:
-        if patch.camera == camera:
-            row = patch.row - first_row
-            image[row, patch.start - first_column : patch.stop - first_column] = patch.former if former else patch.label
-            rows_mm[row, 0], rows_mm[row, 1] = patch.from_mm, patch.to_mm
+    _paint(patches, camera, former, (first_row, first_column), image, rows_mm)
     return image, rows_mm, first_row, first_column
 
 
-@kernel
-def _without_rim(image: NDArray[np.uint8], rim: int) -> NDArray[np.uint8]:
-    """The image has at least `rim` pixels of belt all round, so its rows can be taken end to end."""
-    inner, width = image.copy(), image.shape[1]
-    after = inner.ravel()
-    for stride in (1, width):
-        for _ in range(rim):
-            before = after.copy()
-            behind, ahead, middle = before[: -2 * stride], before[2 * stride :], after[stride:-stride]
-            for pixel in range(len(middle)):
-                middle[pixel] = middle[pixel] if min(behind[pixel], ahead[pixel]) != BELT else BELT
-    return inner
+@step
+def _place(patch: Any, corner: Corner) -> tuple[Any, Any, Any]:
+    """Its row, first column and stop in an image. Unsigned, so that numba need not test for an index from the end."""
+    return np.uintp(patch.row - corner[0]), np.uintp(patch.start - corner[1]), np.uintp(patch.stop - corner[1])
 
 
-@kernel
-def _evidence(image: NDArray[np.uint8], members: NDArray[np.bool_], gauge: Any) -> NDArray[np.bool_]:
-    """A group's pixels, less those that are the minority of the product around them."""
-    found = np.zeros(image.shape, np.bool_)
-    for row in range(len(image)):
-        for column in range(image.shape[1]):
-            if members[image[row, column]]:
-                lead = 0
-                for near_row in range(row - gauge.clean_up_rows, row + gauge.clean_up_rows + 1):
-                    for near in range(column - gauge.clean_up_samples, column + gauge.clean_up_samples + 1):
-                        code = image[near_row, near]
-                        lead += 1 if members[code] else -1 if code != BELT else 0
-                found[row, column] = lead > 0
-    return found
+@routine
+def _paint(patches: Records, camera: int, former: bool, corner: Corner, image: Image, rows_mm: Floats) -> None:
+    for patch in patches:
+        if patch.camera == camera:
+            (row, start, stop), code = _place(patch, corner), patch.former if former else patch.label
+            for column in range(start, stop):
+                image[row, column] = code
+            rows_mm[row, 0], rows_mm[row, 1] = patch.from_mm, patch.to_mm
 
 
-@kernel
-def _measure_spots(waiting: NDArray[np.bool_], rows_mm: Floats, pixel_mm: float, sizes: Floats) -> None:
-    spot = np.empty((np.count_nonzero(waiting), 2), np.int64)
+@routine
+def _remove_rim(image: Image, spare: Image, width: int, rim: int) -> None:
+    """The image has at least `rim` pixels of belt all round, so its rows are taken end to end. `spare` is left zero."""
+    for _ in range(rim):
+        for stride, before, after in ((1, image, spare), (width, spare, image)):
+            behind, ahead, middle, into = before[: -2 * stride], before[2 * stride :], before[stride:], after[stride:]
+            for pixel in range(len(behind)):
+                into[pixel] = middle[pixel] * (min(behind[pixel], ahead[pixel]) != BELT)
+    for pixel in range(len(spare) if rim else 0):
+        spare[pixel] = 0
+
+
+@routine
+def _add_areas(
+    patches: Records, camera: int, gauge: Any, former: bool, image: Image, corner: Corner, areas: Floats
+) -> None:
+    for patch in patches:
+        if patch.camera == camera:
+            (row, start, stop), inside = _place(patch, corner), 0
+            for column in range(start, stop):
+                inside += image[row, column] != BELT
+            pixel_mm2 = gauge.mm_per_pixel * (patch.to_mm - patch.from_mm)
+            areas[patch.former if former else patch.label] += inside * pixel_mm2
+            areas[BELT] += (patch.stop - patch.start - inside) * pixel_mm2
+
+
+@routine
+def _mark_evidence(
+    patches: Records,
+    camera: int,
+    gauge: Any,
+    former: bool,
+    image: Image,
+    corner: Corner,
+    members: NDArray[np.bool_],
+    areas: Floats,
+    found: Image,
+) -> int:
+    """Marks a group's pixels, less those that are the minority of the product around them, and counts them."""
+    count, present = 0, False
+    for code in range(len(members)):
+        present |= members[code] and areas[code] > 0
+    for patch in patches[: len(patches) if present else 0]:
+        if patch.camera == camera and members[patch.former if former else patch.label]:
+            row = patch.row - corner[0]
+            for column in range(patch.start - corner[1], patch.stop - corner[1]):
+                if image[row, column] != BELT and _lead(image, members, gauge, row, column) > 0:
+                    found[row, column], count = True, count + 1
+    return count
+
+
+@step
+def _lead(image: Image, members: NDArray[np.bool_], gauge: Any, row: int, column: int) -> int:
+    lead = 0
+    for near_row in range(row - gauge.clean_up_rows, row + gauge.clean_up_rows + 1):
+        for near in range(column - gauge.clean_up_samples, column + gauge.clean_up_samples + 1):
+            code = image[near_row, near]
+            lead += 1 if members[code] else -1 if code != BELT else 0
+    return lead
+
+
+@routine
+def _measure_spots(waiting: Image, rows_mm: Floats, pixel_mm: float, spot: NDArray[np.int64], sizes: Floats) -> None:
+    """Leaves nothing waiting."""
     for row in range(len(waiting)):
-        for column in range(waiting.shape[1]):
-            if waiting[row, column]:
+        pixels, marked = waiting[row], np.uint8(0)
+        for column in range(len(pixels)):
+            marked |= pixels[column]
+        for column in range(len(pixels) if marked else 0):
+            if pixels[column]:
                 area_mm2, length_mm = _spot_size(spot[: _flood(waiting, row, column, spot)], rows_mm, pixel_mm)
                 sizes[TOTAL] += area_mm2
                 sizes[LARGEST], sizes[LONGEST] = max(sizes[LARGEST], area_mm2), max(sizes[LONGEST], length_mm)
 
 
-@kernel
-def _flood(waiting: NDArray[np.bool_], row: int, column: int, spot: NDArray[np.int64]) -> int:
+@step
+def _flood(waiting: Image, row: int, column: int, spot: NDArray[np.int64]) -> int:
     """Moves the pixels that are connected to one from `waiting` into `spot`, and returns their number."""
     waiting[row, column] = False
     spot[0, 0], spot[0, 1] = row, column
@@ -177,7 +239,7 @@ def _flood(waiting: NDArray[np.bool_], row: int, column: int, spot: NDArray[np.i
     return size
 
 
-@kernel
+@step
 def _spot_size(spot: NDArray[np.int64], rows_mm: Floats, pixel_mm: float) -> tuple[float, float]:
     """The area, and the length by two sweeps: to the farthest pixel from any one, then to the farthest from that."""
     area_mm2 = 0.0

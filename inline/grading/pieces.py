@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from inline.grading.geometry import Geometry
 from inline.grading.runs import Runs
-from inline.vectors import kernel
+from inline.vectors import kernel, routine, step
 
 Records = NDArray[Any]
 
@@ -69,7 +69,7 @@ class PieceBuilder:
 
     def __init__(self, cameras: Sequence[Geometry], first_look_mm: float, longest_mm: float, first_piece: int = 0):
         self._views = np.array([(camera.across_mm, camera.mm_per_pixel, -np.inf, 0) for camera in cameras], _VIEW)
-        self._newest = np.zeros((len(cameras), max(camera.samples for camera in cameras)), np.int32)
+        self._newest = np.zeros((len(cameras) + 1, max(camera.samples for camera in cameras)), np.int32)
         self._state = np.array([(-1, 0, first_piece, first_look_mm, longest_mm)], _STATE)
         self._nodes = np.empty(0, _NODE)
         self._patches = np.empty(0, PATCH)
@@ -107,12 +107,12 @@ def lines_of(camera: int, first_row: int, edges_mm: NDArray[np.float64], runs: R
 
 @kernel
 def _free_new_nodes(nodes: Records, state: Records, first: int) -> None:
-    for node in range(first, len(nodes)):
+    for node in range(len(nodes) - 1, first - 1, -1):
         nodes[node].next = state[0].free
         state[0].free = node
 
 
-@kernel
+@step
 def _root(nodes: Records, node: int) -> int:
     while nodes[node].parent != node:
         nodes[node].parent = nodes[nodes[node].parent].parent
@@ -120,7 +120,7 @@ def _root(nodes: Records, node: int) -> int:
     return node
 
 
-@kernel
+@routine
 def _join(nodes: Records, node: int, neighbour: int, from_mm: float, longest_mm: float) -> None:
     one, other = _root(nodes, node), _root(nodes, neighbour)
     if one == other:
@@ -140,7 +140,7 @@ def _join(nodes: Records, node: int, neighbour: int, from_mm: float, longest_mm:
     kept.next_look_mm = min(kept.next_look_mm, joined.next_look_mm)
 
 
-@kernel
+@step
 def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, fresh: NDArray[np.int32]) -> None:
     """Gives each of a line's runs a node, as a piece of its own that has no number yet."""
     for index in range(len(fresh)):
@@ -159,7 +159,7 @@ def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, 
     state.used += len(fresh)
 
 
-@kernel
+@step
 def _join_lines(
     nodes: Records,
     patches: Records,
@@ -186,7 +186,7 @@ def _join_lines(
             old += 1
 
 
-@kernel
+@step
 def _note_look(look: Any, nodes: Records, root: int, seen_mm: float, ended: bool) -> None:
     """Notes where the chain starts and how long it is now; later joins only add to its end."""
     node = nodes[root]
@@ -195,26 +195,73 @@ def _note_look(look: Any, nodes: Records, root: int, seen_mm: float, ended: bool
     look.first_patch, look.last_patch = root, node.count
 
 
-@kernel
-def _gather(looks: Records, nodes: Records, patches: Records, state: Any) -> Records:
+@routine
+def _gather(looks: Records, nodes: Records, patches: Records, state: Any, gathered: Records) -> None:
     """Copies out each look's patches, and frees the pieces that have ended."""
-    total = 0
-    for look in looks:
-        total += look.last_patch
-    gathered = np.empty(total, PATCH)
     filled = 0
     for look in looks:
         root, count = look.first_patch, look.last_patch
         node = root
         for index in range(count):
-            gathered[filled + index] = patches[node]
-            node = nodes[node].next
+            gathered[np.uintp(filled + index)] = patches[np.uintp(node)]
+            node = nodes[np.uintp(node)].next
         look.first_patch, look.last_patch = filled, filled + count
         filled += count
         if look.ended:
             nodes[nodes[root].tail].next, state.free = state.free, root
             state.used -= count
-    return gathered
+
+
+@routine
+def _add_line(
+    line: Any,
+    runs: Runs,
+    nodes: Records,
+    patches: Records,
+    views: Records,
+    newest: NDArray[np.int32],
+    state: Any,
+    looks: Records,
+) -> int:
+    """Returns the number of looks that it takes. The last row of `newest` is spare."""
+    fresh, view, count = newest[-1, : line.last_run - line.first_run], views[line.camera], 0
+    _place(line, runs, nodes, patches, state, fresh)
+    for camera in range(len(views)):
+        # A camera's own runs join at corners; another camera's must overlap.
+        if camera == line.camera or views[camera].to_mm > line.from_mm + _TOUCH_MM:
+            reach_mm = _TOUCH_MM if camera == line.camera else -_TOUCH_MM
+            _join_lines(nodes, patches, views, fresh, newest[camera, : views[camera].count], reach_mm, state.longest_mm)
+
+    for node in newest[line.camera, : view.count]:
+        root = _root(nodes, node)
+        nodes[root].in_view -= 1
+        if nodes[root].in_view == 0:
+            _note_look(looks[count], nodes, root, line.to_mm, True)
+            count += 1
+    for index in range(len(fresh)):
+        newest[line.camera, index] = fresh[index]
+        root = _root(nodes, fresh[index])
+        piece = nodes[root]
+        if piece.piece > state.next_piece:
+            piece.piece = state.next_piece
+            state.next_piece += 1
+        if line.to_mm >= piece.next_look_mm:
+            _note_look(looks[count], nodes, root, line.to_mm, False)
+            count += 1
+            piece.judged_mm, piece.next_look_mm = line.from_mm, line.to_mm + state.first_look_mm / LOOKS_PER_REACH
+    view.count, view.to_mm = len(fresh), line.to_mm
+    return count
+
+
+@routine
+def _open_fronts(nodes: Records, views: Records, newest: NDArray[np.int32]) -> tuple[float, float]:
+    """Of what is not yet judged, and of all that is in view."""
+    unjudged_mm = open_mm = np.inf
+    for camera in range(len(views)):
+        for node in newest[camera, : views[camera].count]:
+            piece = nodes[_root(nodes, node)]
+            unjudged_mm, open_mm = min(unjudged_mm, piece.judged_mm), min(open_mm, piece.front_mm)
+    return unjudged_mm, open_mm
 
 
 @kernel
@@ -227,48 +274,14 @@ def _add_lines(
     newest: NDArray[np.int32],
     states: Records,
 ) -> tuple[Records, Records, float, float, int]:
-    state = states[0]
-    most_looks = 2 * len(runs)
+    state, most_looks, count, total = states[0], 2 * len(runs), 0, 0
     for view in views:
         most_looks += view.count
-    looks, look_count = np.empty(most_looks, LOOK), 0
-    spare = np.empty(newest.shape[1], np.int32)
-
+    looks = np.empty(most_looks, LOOK)
     for line in lines:
-        fresh = spare[: line.last_run - line.first_run]
-        _place(line, runs, nodes, patches, state, fresh)
-        for camera in range(len(views)):
-            # A camera's own runs join at corners; another camera's must overlap.
-            if camera == line.camera or views[camera].to_mm > line.from_mm + _TOUCH_MM:
-                reach_mm = _TOUCH_MM if camera == line.camera else -_TOUCH_MM
-                _join_lines(
-                    nodes, patches, views, fresh, newest[camera, : views[camera].count], reach_mm, state.longest_mm
-                )
-
-        view = views[line.camera]
-        for node in newest[line.camera, : view.count]:
-            root = _root(nodes, node)
-            nodes[root].in_view -= 1
-            if nodes[root].in_view == 0:
-                _note_look(looks[look_count], nodes, root, line.to_mm, True)
-                look_count += 1
-        for index in range(len(fresh)):
-            newest[line.camera, index] = fresh[index]
-            root = _root(nodes, fresh[index])
-            piece = nodes[root]
-            if piece.piece > state.next_piece:
-                piece.piece = state.next_piece
-                state.next_piece += 1
-            if line.to_mm >= piece.next_look_mm:
-                _note_look(looks[look_count], nodes, root, line.to_mm, False)
-                look_count += 1
-                piece.judged_mm, piece.next_look_mm = line.from_mm, line.to_mm + state.first_look_mm / LOOKS_PER_REACH
-        view.count, view.to_mm = len(fresh), line.to_mm
-
-    unjudged_mm = open_mm = np.inf
-    for camera in range(len(views)):
-        for node in newest[camera, : views[camera].count]:
-            piece = nodes[_root(nodes, node)]
-            unjudged_mm, open_mm = min(unjudged_mm, piece.judged_mm), min(open_mm, piece.front_mm)
-    gathered = _gather(looks[:look_count], nodes, patches, state)
-    return looks[:look_count], gathered, unjudged_mm, open_mm, state.used
+        count += _add_line(line, runs, nodes, patches, views, newest, state, looks[count:])
+    for look in looks[:count]:
+        total += look.last_patch
+    gathered, (unjudged_mm, open_mm) = np.empty(total, PATCH), _open_fronts(nodes, views, newest)
+    _gather(looks[:count], nodes, patches, state, gathered)
+    return looks[:count], gathered, unjudged_mm, open_mm, state.used

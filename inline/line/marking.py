@@ -16,13 +16,19 @@ from inline.stages.travel import Travel, travel_of
 READINGS_S = 0.05  # for the encoder's readings to arrive
 OUTCOMES_S = 0.3
 START_S = 0.5  # for the recording, which begins after the shots
-SPEED_S = 0.1
+SPEED_S, SETTLE_S = 0.1, 10.0
+STEADY, STEADY_MM = 0.02, 1.0  # how closely two stretches of SPEED_S must agree
 
 
-async def _speed_mm_s(travel: Travel) -> float:
-    from_s = time.monotonic() - READINGS_S
-    await asyncio.sleep(SPEED_S)
-    return (travel.at(from_s + SPEED_S) - travel.at(from_s)) / SPEED_S
+async def _steady_speed_mm_s(travel: Travel) -> float:
+    """The integrator may have changed the belt's speed only a moment ago."""
+    until_s = time.monotonic() + SETTLE_S
+    while (from_s := time.monotonic()) < until_s:
+        await asyncio.sleep(2 * SPEED_S + READINGS_S)
+        first_mm, middle_mm, last_mm = (travel.at(from_s + step * SPEED_S) for step in range(3))
+        if math.isclose(middle_mm - first_mm, last_mm - middle_mm, rel_tol=STEADY, abs_tol=STEADY_MM):
+            return (last_mm - middle_mm) / SPEED_S
+    raise InputError(f"the belt's speed was still changing after {SETTLE_S:g} s; let it settle, and try again")
 
 
 async def mark_sheet(supervisor: Supervisor, request: MarkSheet) -> tuple[Train, Train]:
@@ -31,7 +37,7 @@ async def mark_sheet(supervisor: Supervisor, request: MarkSheet) -> tuple[Train,
     name = outlet_named(line, request.outlet)
     outlet, travel = line.outlets[name], travel_of(line.belt, attach(supervisor.crew.memory[TRAVEL]))
     controller, unfired = outlet.controller or line.main_controller, counts["test_shots/unfired"]
-    speed_mm_s = await _speed_mm_s(travel)
+    speed_mm_s = await _steady_speed_mm_s(travel)
     trains = plan_trains(name, outlet, speed_mm_s, line.controllers[controller].longest_pulse_ms)
     seconds = request.seconds + START_S + (outlet.distance_mm - line.mounts[0].offset_mm + REACH_MM) / speed_mm_s
 
