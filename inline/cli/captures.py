@@ -14,6 +14,7 @@ def open_scans(
     captures: Sequence[Path], darks: Sequence[Path] | None, whites: Sequence[Path] | None, background: str
 ) -> list["Scan"]:
     """A reference is given once for all the captures, or once for each."""
+    from inline.parallel import in_threads
     from inline.spectra.scans import open_scan
 
     columns = []
@@ -22,6 +23,5 @@ def open_scans(
         if len(paths) not in (1, len(captures)):
             raise InputError(f"give {flag} once, or once for each of the {len(captures)} captures")
         columns.append(paths * (len(captures) // len(paths)))
-    return [
-        open_scan(capture, dark, white, background) for capture, dark, white in zip(captures, *columns, strict=True)
-    ]
+    triples = list(zip(captures, *columns, strict=True))
+    return list(in_threads(lambda paths: open_scan(paths[0], paths[1], paths[2], background), triples))

@@ -1,5 +1,7 @@
 """The table of commands, and the one place where a refusal becomes a message and an exit status."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -22,6 +24,8 @@ from inline.cli.teaching_options import ListingCommand
 from inline.cli.web import web
 from inline.errors import InputError
 
+YOUNG_OBJECTS = 50_000  # between collections. At the usual 700, they take a fifth of a short command's time
+
 app = typer.Typer(
     help="The software of an optical food sorter, from camera to valve.",
     no_args_is_help=True,
@@ -40,6 +44,8 @@ app.add_typer(align, name="align")
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # else Python's exit searches all that was imported for cycles
     try:
         app(prog_name="inline")
     except (InputError, DeviceError, OSError) as error:

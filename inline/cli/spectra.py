@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from inline import labels
 from inline.cli.options import (
     Background,
     BackgroundOption,
@@ -68,46 +67,31 @@ def classify(
     as_json: JsonOption = False,
 ) -> None:
     """Label every product pixel with the numbers that the model was trained on. Belt is 0."""
-    import numpy as np
-
-    from inline.files.labels import Labels, check_labels_output, write_labels
-    from inline.grading.labelling import labelled_images
+    from inline.files.labels import check_labels_output, labels_writer
+    from inline.grading.label_images import Numbering, labelled_images
     from inline.grading.readers import reader_of
     from inline.models.model import Model
 
-    inputs = (capture, model_path, dark, white)
-    check_labels_output(output, inputs)
+    check_labels_output(output, (capture, model_path, dark, white))
     model, scan = Model.load(model_path), _open(capture, dark, white, background)
-    source = scan.capture
+    if unknown and model.novelty is None:
+        raise InputError(f"{model_path} has no test for unknown spectra")
+    source, numbering = scan.capture, Numbering(model, unknown)
     reader = reader_of(model, source.wavelengths_nm, source.bands, unknown, glare=False)
+    shape, inputs = (source.lines, source.samples), (capture, model_path, dark, white, source.dark, source.white)
+    with labels_writer(output, shape, max(numbering.names), numbering.names, inputs) as append, progress_bar() as bar:
+        task = bar.add_task("Classifying", total=source.lines)
+        for _, codes in labelled_images(scan, reader):
+            append(numbering.numbers_of(codes))
+            bar.advance(task, len(codes))
 
-    names = dict(zip(model.class_numbers, model.class_names, strict=True))
-    numbers = np.zeros(256, np.min_scalar_type(max(names) + 1))
-    numbers[labels.FIRST_CLASS :][: len(model.class_numbers)] = model.class_numbers
-    if model.fruit:
-        numbers[labels.PRODUCT] = model.class_numbers[model.fruit.sound]  # an eroded rim
-    if unknown:
-        if model.novelty is None:
-            raise InputError(f"{model_path} has no test for unknown spectra")
-        numbers[labels.UNKNOWN] = max(names) + 1
-        names[max(names) + 1] = "unknown"
-
-    picture, counts = np.zeros((source.lines, source.samples), numbers.dtype), np.zeros(256, np.int64)
-    with progress_bar() as progress:
-        task = progress.add_task("Classifying", total=source.lines)
-        for start, codes in labelled_images(scan, reader):
-            picture[start : start + len(codes)] = numbers[codes]
-            counts += np.bincount(codes.ravel(), minlength=256)
-            progress.advance(task, len(codes))
-    write_labels(output, Labels(picture, names), (*inputs, source.dark, source.white))
-
-    rows = [(number, name, int(counts[numbers == number].sum())) for number, name in ({0: "belt"} | names).items()]
+    rows = [(number, name, numbering.pixels_of(number)) for number, name in ({0: "belt"} | numbering.names).items()]
     if as_json:
         classes = [{"number": number, "name": name, "pixels": pixels} for number, name, pixels in rows]
         print_json({"output": str(output), "classes": classes})
     else:
         print_table(("Label", "Class", "Pixels"), rows)
-    if background == Background.BORDER and counts[labels.BELT] == picture.size:
+    if background == Background.BORDER and numbering.pixels_of(0) == source.lines * source.samples:
         remarks.print(f"All of {capture} looks like its border. If it shows no belt, give --background none.")
 
 

@@ -245,10 +245,11 @@ def _examples(
     background: Background,
 ) -> list["Example"]:
     from inline.files.labels import read_labels
+    from inline.parallel import in_threads
 
     if len(labels) != len(captures):
         raise InputError(f"give a label image for each capture: there are {len(labels)} for {len(captures)}")
-    return list(zip(open_scans(captures, darks, whites, background), map(read_labels, labels), strict=True))
+    return list(zip(open_scans(captures, darks, whites, background), in_threads(read_labels, labels), strict=True))
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,14 +13,23 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from drivers.envi_header import join_list, split_list
 from inline.errors import InputError
 from inline.files import envi_names
-from inline.files.arrays import Cube, open_npy, size_text
+from inline.files.arrays import Cube, SomeLines, StoredArray, open_npy, size_text
 from inline.files.envi import envi_writer, open_envi
-from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_picture, read_tiff, write_image
+from inline.files.images import (
+    MOST_PICTURE_PIXELS,
+    PICTURE_SUFFIXES,
+    TIFF_SUFFIXES,
+    read_picture,
+    read_tiff,
+    write_picture,
+    write_tiff,
+)
 from inline.files.text import refusing_bad_files
 from inline.files.writing import Inputs, replacing
 
 Append = Callable[[NDArray[Any]], None]
 
+LEAST_FOR_KERNEL = 1 << 20  # values
 PER_BAND_FIELDS = ("wavelength", "fwhm", "bbl", "band names", "data gain values", "data offset values")
 LUMO_DARK, LUMO_WHITE = "DARKREF_", "WHITEREF_"
 LUMO_REFERENCES = (LUMO_DARK, LUMO_WHITE, "WHITEDARKREF_")
@@ -62,10 +71,20 @@ class Capture:
         return np.dtype(f"u{stored.itemsize}" if stored.kind in "bu" and stored.itemsize <= 2 else "f4")
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
-        """A contiguous copy: lines × bands × samples."""
-        strip = np.atleast_3d(self.cube[start:stop]).swapaxes(1, 2)
+        """Contiguous lines × bands × samples. It may be a view on the file, which cannot be written to."""
+        strip = np.atleast_3d(self.cube[start:stop])
+        by_pixel = self.bands > 1 and strip.flags.c_contiguous and strip.flags.aligned
+        if strip.size >= LEAST_FOR_KERNEL and by_pixel and strip.dtype == self.dtype:
+            from inline.files.interleaving import by_band  # `inline info` does without numba
+
+            strip = by_band(strip)
+        else:
+            strip = strip.swapaxes(1, 2)
         with np.errstate(over="ignore"):
-            return np.array(strip if self.band_order is None else strip[:, self.band_order], self.dtype, order="C")
+            return np.require(strip if self.band_order is None else strip[:, self.band_order], self.dtype, ["C", "A"])
+
+    def part(self, lines: range) -> Self:
+        return replace(self, cube=SomeLines(self.cube, lines))
 
 
 def open_capture(path: Path | str) -> Capture:
@@ -205,11 +224,18 @@ def _npy_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inpu
 
 @contextmanager
 def _image_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inputs: Inputs) -> Iterator[Append]:
-    with replacing(path, inputs) as temporary, TemporaryFile(dir=temporary.parent) as spool:
+    """These formats need the number of lines first, so the strips wait in a file."""
+    is_tiff, lines = path.suffix.lower() in TIFF_SUFFIXES, 0
+    with replacing(path, inputs) as temporary, TemporaryDirectory(dir=temporary.parent, prefix=".partial-") as scratch:
+        with (spool := Path(scratch, "strips")).open("wb") as file:
 
-        def append(strip: NDArray[Any]) -> None:
-            spool.write(np.ascontiguousarray(strip, dtype).data)
+            def append(strip: NDArray[Any]) -> None:
+                nonlocal lines
+                lines += len(strip)
+                if not is_tiff and lines * samples > MOST_PICTURE_PIXELS:
+                    raise InputError(f"{path} would have over {MOST_PICTURE_PIXELS:,} pixels; end its name with .hdr")
+                file.write(np.ascontiguousarray(strip, dtype).data)
 
-        yield append
-        spool.flush()
-        write_image(temporary, np.memmap(spool, dtype, "r").reshape(-1, bands, samples).swapaxes(1, 2))
+            yield append
+        strips = StoredArray(spool, 0, dtype, (lines, bands, samples), (0, 2, 1))
+        (write_tiff if is_tiff else write_picture)(temporary, strips)

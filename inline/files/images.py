@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.errors import InputError
-from inline.files.arrays import Cube, StoredArray, check_unpacked_size, size_text
+from inline.files.arrays import Cube, StoredArray, check_unpacked_size, size_text, strips_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 TIFF_SUFFIXES = (".tif", ".tiff")
 PNG_BIT_DEPTH_AT = 24
+MOST_PICTURE_PIXELS = 1 << 26  # of one that is written, since it is held whole
 
 
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        warnings.filterwarnings("ignore", module="PIL|tifffile")  # for good: `catch_warnings` is not safe in threads
+        yield
     except InputError:
         raise
     except Exception as error:  # decoders raise every kind of error for a damaged file
@@ -36,7 +37,9 @@ def open_picture(path: Path) -> "Image":
     """Turned upright as viewers show it, so that labels painted on it fit."""
     from PIL import Image, ImageOps
 
+    Image.MAX_IMAGE_PIXELS = None  # a long recording's labels pass Pillow's limit; ours is in bytes
     with _decoding(path), Image.open(path) as picture:
+        check_unpacked_size(path, picture.width * picture.height * (1 if picture.mode in ("1", "L", "P") else 4))
         picture.load()
         ImageOps.exif_transpose(picture, in_place=True)
         return picture
@@ -73,7 +76,8 @@ def read_tiff(path: Path) -> Cube:
         plane = [first.axes.index("Y"), first.axes.index("X")]
         axes = (*plane, *(axis for axis in range(first.ndim) if axis not in plane))
         has_alpha = any(kind != tifffile.EXTRASAMPLE.UNSPECIFIED for kind in page.extrasamples)
-        if len(parts) == 1 and first.ndim <= 3 and first.dataoffset is not None and not has_alpha:
+        lies_by_line = len(parts) == 1 and first.ndim <= 3 and axes[0] < axes[1]
+        if lies_by_line and first.dataoffset is not None and not has_alpha:
             return StoredArray(path, first.dataoffset, first.dtype.newbyteorder(tiff.byteorder), first.shape, axes)
         check_unpacked_size(path, first.nbytes * len(parts))
         cube = np.dstack([part.asarray().transpose(axes).reshape(*_page_size(first), -1) for part in parts])
@@ -98,21 +102,40 @@ def _check_tiff_is_whole(path: Path, tiff: Any) -> None:
         )
 
 
-def write_image(path: Path, cube: NDArray[Any]) -> None:
-    """Lines × samples × bands. A TIFF of other than three bands has a page for each."""
-    bands = cube.shape[2]
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        import tifffile
+def blank_tiff(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rgb: bool = False) -> int:
+    """Gives the place in the file where its values are to be written, in order and little-endian."""
+    import tifffile
 
-        pages = cube if bands == 3 else np.moveaxis(cube, 2, 0)
-        tifffile.imwrite(path, pages, photometric="rgb" if bands == 3 else "minisblack")
-        return
+    photometric = "rgb" if rgb else "minisblack"
+    place = tifffile.imwrite(path, shape=shape, dtype=dtype, byteorder="<", photometric=photometric, returnoffset=True)
+    assert place
+    return place[0]
+
+
+def write_tiff(path: Path, cube: Cube) -> None:
+    """Lines × samples × bands. A TIFF of other than three bands has a page for each."""
+    (lines, samples, bands), dtype = cube.shape, cube.dtype.newbyteorder("<")
+    start = blank_tiff(path, cube.shape if bands == 3 else (bands, lines, samples), dtype, rgb=bands == 3)
+    with path.open("rb+") as file:
+        for first, strip in strips_of(cube):
+            for page, part in enumerate([strip] if bands == 3 else np.moveaxis(strip, 2, 0)):
+                file.seek(start + (page * lines + first) * part[0].nbytes)
+                file.write(np.ascontiguousarray(part, dtype).data)
+
+
+def write_picture(path: Path, cube: Cube) -> None:
+    """Lines × samples × grey or RGB. Reflectance 1 is the highest level."""
     import cv2
 
     is_png = path.suffix.lower() == ".png"
-    if cube.dtype.kind == "f":
-        depth = np.uint16 if is_png else np.uint8
-        cube = np.rint(np.nan_to_num(cube).clip(0, 1) * np.iinfo(depth).max).astype(depth)
-    elif cube.dtype == np.uint16 and not is_png:
-        cube = (cube >> 8).astype(np.uint8)
-    path.write_bytes(cv2.imencode(path.suffix, np.ascontiguousarray(cube[..., ::-1]))[1].tobytes())
+    levels = np.empty(cube.shape, np.uint16 if is_png and cube.dtype.itemsize > 1 else np.uint8)
+    for first, strip in strips_of(cube):
+        if strip.dtype.kind == "f":
+            strip = np.rint(np.nan_to_num(strip).clip(0, 1) * np.iinfo(levels.dtype).max)
+        elif strip.dtype == np.uint16 and not is_png:
+            strip = strip >> 8
+        levels[first : first + len(strip)] = strip[..., ::-1]
+    encoded, content = cv2.imencode(path.suffix, levels)
+    if not encoded:
+        raise InputError(f"cannot write {size_text(cube.shape)} values as {path.suffix}; end the name with .hdr")
+    path.write_bytes(content.data)

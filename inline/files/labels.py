@@ -1,6 +1,8 @@
 """Label images: a class number for each pixel, where 0 is unlabelled or belt."""
 
 import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,15 @@ from numpy.typing import NDArray
 from drivers.envi_header import join_list, split_list
 from inline.errors import InputError
 from inline.files import envi_names
-from inline.files.arrays import open_npy, size_text
+from inline.files.arrays import open_npy, strips_of
 from inline.files.colours import PALETTE, paint
 from inline.files.envi import envi_writer, open_envi, output_pair
-from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES, open_picture, read_tiff, write_image
+from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES, blank_tiff, open_picture, read_tiff
+from inline.files.label_numbers import PictureLines, mask_in_jpeg, numbers_in, palette_colours
+from inline.files.png import png_writer
 from inline.files.writing import Inputs, check_output, replacing
 
-HIGHEST_NUMBER = 65535
-MOST_PAINTED_COLOURS = 64
 NAMES_KEY = "class names"
-MOST_BLURRED_SHARE = 0.02  # of a JPEG mask's pixels, those that are neither dark nor light
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,15 @@ class Labels:
     path: Path | None = None
     colours: dict[int, str] = field(default_factory=dict)  # of a palette image's numbers
 
+    def sizes(self) -> NDArray[np.intp]:
+        """The pixels that have each number."""
+        sizes = np.zeros(int(self.numbers.max(initial=0)) + 1, np.intp)
+        for _, strip in strips_of(self.numbers):
+            if strip.any():
+                sizes += np.bincount(strip[strip > 0], minlength=len(sizes))
+        sizes[0] = self.numbers.size - sizes.sum()
+        return sizes
+
 
 def read_labels(path: Path | str) -> Labels:
     path = Path(path)
@@ -38,89 +48,32 @@ def read_labels(path: Path | str) -> Labels:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if suffix == ".npy":
-        return _labels_of(open_npy(path)[:], path)
+        return Labels(*numbers_in(open_npy(path), path), path)
     if suffix in PICTURE_SUFFIXES:
         return _read_picture(path)
     if suffix in TIFF_SUFFIXES:
-        return _labels_of(read_tiff(path)[:], path)
+        return Labels(*numbers_in(read_tiff(path), path), path)
     header, cube = open_envi(path)
     if cube.shape[2] != 1:
         raise InputError(f"{path} has {cube.shape[2]} bands, and labels have one")
     names = split_list(header.fields.get(NAMES_KEY, ""))
     named = {number: name for number, name in enumerate(names) if number and name not in ("", str(number))}
-    return Labels(_labels_of(cube[:], path).numbers, named, path)
-
-
-def _labels_of(values: NDArray[Any], path: Path) -> Labels:
-    if values.ndim == 3 and values.shape[2] == 3 and values.dtype == np.uint8:
-        return _from_colours(values, path)
-    if values.ndim == 3 and values.shape[2] == 1:
-        values = values[..., 0]
-    if values.ndim != 2:
-        raise InputError(f"{path} is {size_text(values.shape)}, and labels are lines × samples")
-    wrong = ~((values >= 0) & (values <= np.int32(HIGHEST_NUMBER)))
-    if values.dtype.kind == "f":
-        wrong |= values != np.rint(values)
-    if wrong.any():
-        raise InputError(f"{path} holds {values[wrong][0]}, and labels are whole numbers from 0 to {HIGHEST_NUMBER}")
-    return Labels(_compact(values), path=path)
-
-
-def _compact(numbers: NDArray[Any]) -> NDArray[Any]:
-    return np.array(numbers, np.uint8 if numbers.max(initial=0) < 256 else np.uint16, order="C")
+    return Labels(numbers_in(cube, path)[0], named, path)
 
 
 def _read_picture(path: Path) -> Labels:
     picture = open_picture(path)
     if picture.format == "JPEG":
-        return _from_jpeg(np.asarray(picture.convert("RGB")), path)
+        return Labels(mask_in_jpeg(np.asarray(picture.convert("RGB")), path), path=path)
     try:
         names = msgspec.json.decode(picture.info.get(NAMES_KEY, "{}"), type=dict[int, str])
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: its class names are damaged: {error}") from error
-    if picture.mode.startswith("I"):
-        return Labels(_labels_of(np.asarray(picture), path).numbers, names, path)
-    rgba = np.asarray(picture.convert("RGBA"))
-    painted = rgba[..., :3] * (rgba[..., 3:] > 0)
-    if picture.mode == "P":
-        indices = np.array(picture)
-        used, first_places = np.unique(indices, return_index=True)
-        colours = dict(zip(used.tolist(), map(_hex, painted.reshape(-1, 3)[first_places]), strict=True))
-        if all(colour != "#000000" for number, colour in colours.items() if number):
-            return Labels(indices, names, path, {number: colour for number, colour in colours.items() if number})
-    labels = _from_colours(painted, path)
-    return Labels(labels.numbers, names | labels.names, path)
-
-
-def _hex(colour: NDArray[np.uint8]) -> str:
-    return "#" + colour.tobytes().hex()
-
-
-def _from_colours(rgb: NDArray[Any], path: Path) -> Labels:
-    """Black is unlabelled. Greys alone are numbers, and so are the colours of our own palette."""
-    if (rgb == rgb[..., :1]).all():
-        return Labels(rgb[..., 0].copy(), path=path)
-    weights = np.array([1 << 16, 1 << 8, 1], np.int32)
-    used, places = np.unique(rgb @ weights, return_inverse=True)
-    ours = {code: number for number, code in enumerate((PALETTE @ weights).tolist())}
-    codes, names = used.tolist(), {}
-    if not ours.keys() >= set(codes):
-        if len(codes) > MOST_PAINTED_COLOURS:
-            raise InputError(
-                f"{path} has {len(codes):,} colours, and labels may have {MOST_PAINTED_COLOURS}. "
-                "Paint with a hard pencil, without anti-aliasing, on a black or transparent layer"
-            )
-        ours = {code: number for number, code in enumerate(sorted({0, *codes}))}
-        names = {number: f"#{code:06x}" for code, number in ours.items() if number}
-    return Labels(np.array([ours[code] for code in codes], np.uint8)[places].reshape(rgb.shape[:2]), names, path)
-
-
-def _from_jpeg(rgb: NDArray[Any], path: Path) -> Labels:
-    """JPEG blurs values, so only a black and white mask survives it."""
-    light = rgb.mean(axis=2) > 127
-    if (np.abs(rgb - 255 * light[..., None]).max(axis=2) > 64).mean() > MOST_BLURRED_SHARE:
-        raise InputError(f"{path} is a JPEG that is not a black and white mask; JPEG blurs labels, so save them as PNG")
-    return Labels(light * np.uint8(255), path=path)
+    if picture.mode == "P" and "#000000" not in (colours := palette_colours(picture)).values():
+        return Labels(numbers_in(PictureLines(picture), path)[0], names, path, colours)
+    is_grey = picture.mode.startswith("I") or (picture.mode == "L" and "transparency" not in picture.info)
+    numbers, painted = numbers_in(PictureLines(picture, painted=not is_grey), path)
+    return Labels(numbers, names | painted, path)
 
 
 def check_labels_output(path: Path, inputs: Inputs = ()) -> None:
@@ -134,36 +87,42 @@ def check_labels_output(path: Path, inputs: Inputs = ()) -> None:
 
 
 def write_labels(path: Path, labels: Labels, inputs: Inputs = ()) -> None:
-    """PNG and ENVI keep the names."""
-    inputs = list(inputs)
+    numbers, _ = numbers_in(labels.numbers, path)
+    with labels_writer(path, numbers.shape, int(numbers.max()), labels.names, inputs) as append:
+        for _, strip in strips_of(numbers):
+            append(strip)
+
+
+@contextmanager
+def labels_writer(
+    path: Path, shape: tuple[int, ...], highest: int, names: Mapping[int, str], inputs: Inputs = ()
+) -> Iterator[Callable[[NDArray[Any]], object]]:
+    """Yields a function that appends strips, of numbers up to `highest`. PNG and ENVI keep the names."""
+    inputs, suffix, dtype = list(inputs), path.suffix.lower(), np.dtype("<u1" if highest < 256 else "<u2")
     check_labels_output(path, inputs)
-    numbers, suffix = _labels_of(labels.numbers, path).numbers, path.suffix.lower()
     if suffix in envi_names.SUFFIXES:
-        every = range(max([int(numbers.max()), *labels.names]) + 1)
-        fields = {
-            "file type": "ENVI Classification",
-            "classes": len(every),
-            NAMES_KEY: join_list(labels.names.get(number, number or "Unclassified") for number in every),
-            "class lookup": join_list(paint(every).ravel().tolist()),
-        }
-        with envi_writer(path, numbers.shape[1], 1, numbers.dtype, fields, inputs) as append:
-            append(numbers[:, None])
+        with envi_writer(path, shape[1], 1, dtype, _classification(max([highest, *names]), names), inputs) as append:
+            yield lambda strip: append(strip[:, None])
         return
-    with replacing(path, inputs) as temporary:
+    with replacing(path, inputs) as temporary, ExitStack() as stack:
+        start = blank_tiff(temporary, shape, dtype) if suffix in TIFF_SUFFIXES else 0
+        file = stack.enter_context(temporary.open("rb+" if start else "wb"))
         if suffix == ".png":
-            _write_png(temporary, numbers, labels.names)
-        elif suffix == ".npy":
-            with temporary.open("wb") as file:
-                np.save(file, numbers)
+            notes = {NAMES_KEY: json.dumps({int(number): name for number, name in names.items()})}
+            yield stack.enter_context(png_writer(file, shape, PALETTE.tobytes() if highest < 256 else None, notes))
+            return
+        if start:
+            file.seek(start)
         else:
-            write_image(temporary, numbers[..., None])
+            np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        yield lambda strip: file.write(np.ascontiguousarray(strip, dtype).data)
 
 
-def _write_png(path: Path, numbers: NDArray[Any], names: dict[int, str]) -> None:
-    from PIL import Image, PngImagePlugin
-
-    picture, notes = Image.fromarray(numbers), PngImagePlugin.PngInfo()
-    if numbers.dtype == np.uint8:
-        picture.putpalette(PALETTE.tobytes())
-    notes.add_text(NAMES_KEY, json.dumps({int(number): name for number, name in names.items()}))
-    picture.save(path, "PNG", pnginfo=notes)
+def _classification(highest: int, names: Mapping[int, str]) -> dict[str, object]:
+    every = range(highest + 1)
+    return {
+        "file type": "ENVI Classification",
+        "classes": len(every),
+        NAMES_KEY: join_list(names.get(number, number or "Unclassified") for number in every),
+        "class lookup": join_list(paint(every).ravel().tolist()),
+    }

@@ -7,21 +7,18 @@ import numpy as np
 from inline.grading.geometry import Geometry
 from inline.grading.grader import Grader
 from inline.grading.inspection import Inspection
-from inline.grading.labelling import Labelling
+from inline.grading.label_images import labelled_images
 from inline.grading.readers import Reader
 from inline.grading.recipe import Recipe
-from inline.grading.runs import Runs
+from inline.grading.runs import Runs, runs_of
 from inline.grading.verdicts import Verdict
 from inline.spectra.scans import Scan
 
 
 def labelled_strips(scan: Scan, reader: Reader, geometry: Geometry) -> Iterator[tuple[list[float], Runs]]:
     """Each strip's edges and runs."""
-    labelling: Labelling[list[float]] = Labelling(geometry, scan.capture.bands)
-    for first, lines, tiles in scan.strips():
-        edges_mm = (np.arange(first, first + lines + 1) * geometry.mm_per_line).tolist()
-        yield from labelling.add(edges_mm, tiles, edges_mm, (reader, reader))
-    yield from labelling.flush()
+    for first, codes in labelled_images(scan, reader, geometry):
+        yield (np.arange(first, first + len(codes) + 1) * geometry.mm_per_line).tolist(), runs_of(codes, codes)
 
 
 def sort_scan(scan: Scan, reader: Reader, recipe: Recipe, geometry: Geometry) -> Iterator[Verdict]:

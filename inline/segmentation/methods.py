@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from inline.errors import InputError
 from inline.files.arrays import size_text
-from inline.files.labels import HIGHEST_NUMBER
+from inline.files.label_numbers import HIGHEST_NUMBER
 from inline.labels import MOST_CLASSES
 from inline.segmentation.options import TAKES, Distance, Method, Options
 from inline.segmentation.pixels import Classes, Found, Pixels

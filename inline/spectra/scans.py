@@ -1,7 +1,10 @@
 """A capture with its references and its belt: a recording as the line would have seen it."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 from inline.errors import InputError
 from inline.files.captures import Capture, open_capture
 from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES
+from inline.parallel import Result, in_threads
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References, mean_line, require_same_exposure, strip_lines
@@ -27,48 +31,87 @@ class Scan:
         self.capture, self.references, self.belt = capture, references, belt
         self.calibrator = Calibrator(references, belt)
 
+    def part(self, lines: range) -> Self:
+        """Some of its lines. With an area camera's references, they start at a frame's first row."""
+        part = copy(self)
+        part.capture = self.capture.part(lines)
+        return part
+
     def strips(self) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
         """(first line, line count, tiles). The next strip overwrites the tiles."""
         buffer = self._buffer()
-        for start, stop in self._cuts():
-            yield start, stop - start, buffer[: self.calibrator.run(self.capture.read(start, stop), buffer, start)]
+        for cut in self._cuts():
+            yield cut.start, len(cut), self._tiles(cut, buffer)
+
+    def each_strip(self, work: Callable[[int, int, NDArray[np.uint8]], Result]) -> Iterator[Result]:
+        """What `work` makes of each of `strips`, on all cores. It must not keep the tiles."""
+        own = threading.local()
+
+        def work_on(cut: range) -> Result:
+            if not hasattr(own, "buffer"):
+                own.buffer = self._buffer()
+            return work(cut.start, len(cut), self._tiles(cut, own.buffer))
+
+        return in_threads(work_on, self._cuts())
 
     def reflectance(self) -> Iterator[tuple[int, Floats]]:
         """(first line, lines × bands × samples), with 0 on the belt."""
-        buffer = self._buffer()
-        for start, stop in self._cuts():
-            raw = self.capture.read(start, stop)
-            strip = self.calibrator.reflectance(raw, start)
-            if self.belt is not None:
-                tiles = Tiles.over(buffer[: self.calibrator.run(raw, buffer, start)], self.capture.bands)
-                strip = np.where(tiles.mask(len(raw), self.capture.samples)[:, None], strip, np.float32(0))
-            yield start, strip
+
+        def of_product(first: int, lines: int, tiles: NDArray[np.uint8]) -> tuple[int, Floats]:
+            strip, product = self.calibrated(range(first, first + lines)), self._mask(lines, tiles)
+            return first, np.where(product[:, None], strip, np.float32(0))
+
+        if self.belt is not None:
+            return self.each_strip(of_product)
+        return in_threads(lambda cut: (cut.start, self.calibrated(cut)), self._cuts())
+
+    def calibrated(self, lines: range) -> Floats:
+        """Lines × bands × samples, belt and all."""
+        return self.calibrator.reflectance(self.capture.read(lines.start, lines.stop), lines.start)
 
     def pixels(self, mask: NDArray[np.bool_]) -> Floats:
         """The reflectance where a lines × samples mask is set, pixels × bands. What is not a number becomes 0."""
+
+        def of_strip(cut: range) -> Floats:
+            chosen = self.calibrated(cut).transpose(0, 2, 1)[mask[cut.start : cut.stop]]
+            chosen[~np.isfinite(chosen)] = 0
+            return chosen
+
         spectra, done = np.empty((np.count_nonzero(mask), self.capture.bands), np.float32), 0
-        for start, stop in self._cuts():
-            if mask[start:stop].any():
-                strip = self.calibrator.reflectance(self.capture.read(start, stop), start)
-                chosen = strip.transpose(0, 2, 1)[mask[start:stop]]
-                spectra[done : done + len(chosen)] = np.where(np.isfinite(chosen), chosen, 0)
-                done += len(chosen)
+        for chosen in in_threads(of_strip, [cut for cut in self._cuts() if mask[cut.start : cut.stop].any()]):
+            spectra[done : done + len(chosen)] = chosen
+            done += len(chosen)
         return spectra
 
     def product_mask(self, glare: bool = True) -> NDArray[np.bool_]:
         """Lines × samples. Without `glare`, saturated pixels are left out."""
-        mask = np.zeros((self.capture.lines, self.capture.samples), bool)
-        for start, lines, tiles in self.strips():
-            mask[start : start + lines] = Tiles.over(tiles, self.capture.bands).mask(lines, self.capture.samples, glare)
+        mask: NDArray[np.bool_] = self.product_masks(glare)[0]
         return mask
+
+    def product_masks(self, *glare: bool) -> NDArray[np.bool_]:
+        """A `product_mask` for each, from one reading."""
+
+        def of_strip(first: int, lines: int, tiles: NDArray[np.uint8]) -> tuple[slice, list[NDArray[np.bool_]]]:
+            return slice(first, first + lines), [self._mask(lines, tiles, each) for each in glare]
+
+        masks = np.zeros((len(glare), self.capture.lines, self.capture.samples), bool)
+        for lines, found in self.each_strip(of_strip):
+            masks[:, lines] = found
+        return masks
+
+    def _mask(self, lines: int, tiles: NDArray[np.uint8], glare: bool = True) -> NDArray[np.bool_]:
+        return Tiles.over(tiles, self.capture.bands).mask(lines, self.capture.samples, glare)
+
+    def _tiles(self, cut: range, buffer: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return buffer[: self.calibrator.run(self.capture.read(cut.start, cut.stop), buffer, cut.start)]
 
     def _buffer(self) -> NDArray[np.uint8]:
         lines = min(strip_lines(self.capture), self.capture.lines)
         return Tiles.buffer(self.calibrator.most_tiles(lines), self.capture.bands)
 
-    def _cuts(self) -> Iterator[tuple[int, int]]:
-        lines = strip_lines(self.capture)
-        return ((start, min(start + lines, self.capture.lines)) for start in range(0, self.capture.lines, lines))
+    def _cuts(self) -> list[range]:
+        lines, step = range(self.capture.lines), strip_lines(self.capture)
+        return [lines[first : first + step] for first in lines[::step]]
 
 
 def open_scan(

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.errors import InputError
-from inline.files.labels import HIGHEST_NUMBER, Labels
+from inline.files.label_numbers import HIGHEST_NUMBER
+from inline.files.labels import Labels
 from inline.files.settings import did_you_mean
 from inline.labels import BELT, MOST_CLASSES, RESERVED_NAMES
 
@@ -27,7 +28,7 @@ def find_classes(images: Sequence[Labels], names: Mapping[str, str], ignore: Col
 
     Naming 0 makes a class of the product that is not labelled. A class named belt is left out.
     """
-    found = [np.flatnonzero(np.bincount(image.numbers.ravel())).tolist() for image in images]
+    found = [np.flatnonzero(image.sizes()).tolist() for image in images]
     own_names = [
         {number: _own_name(number, image, images) for number in used} for image, used in zip(images, found, strict=True)
     ]

@@ -1,8 +1,7 @@
 """The thesis's experiment on a user's own data: every classifier with every preprocessing, and spectra against RGB."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -11,6 +10,7 @@ import msgspec
 import numpy as np
 
 from inline.errors import InputError
+from inline.parallel import cores, thread_pool
 from inline.spectra.colour import CHANNELS_NM, colour_weights
 from inline.spectra.preprocessing import METHODS, Method
 from inline.spectra.scans import Scan
@@ -106,7 +106,7 @@ def _run(
 ) -> list[tuple[Result, Taught]]:
     """Threads share out the classifiers."""
     total, stop, finished = sum(len(methods) for *_, methods in series), Event(), list[tuple[Material, Taught]]()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with thread_pool(min(cores(), MOST_THREADS)) as pool:
         futures = [pool.submit(_each_method, *one, finished, stop) for one in series]
         try:
             while waiting := wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION).not_done:

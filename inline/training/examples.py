@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -12,9 +14,9 @@ from scipy import ndimage
 from inline.errors import InputError
 from inline.files.arrays import size_text
 from inline.files.labels import Labels
+from inline.parallel import in_threads
 from inline.spectra.resampling import SAME_BAND_NM
 from inline.spectra.scans import Scan
-from inline.spectra.tiles import Tiles
 from inline.training.classes import UNUSED, Classes, find_classes
 from inline.training.folds import Indices, make_folds
 from inline.training.lessons import Lesson, in_proportion
@@ -32,6 +34,8 @@ MOST_UNLABELLED = 40_000
 RESERVED_ONE_IN = 3
 REGIONS = ("piece", "block", "small block")
 BLOCKS = (36, 900)  # of each size, in a capture
+STRETCH_PIXELS, STRETCH_VALUES, AT_ONCE = 3 << 20, 1 << 28, 4  # a stretch takes about 100 MB while it is read
+UNLABELLED_STRETCHES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,17 @@ class Material:
         return int(self.labelled.features.shape[1])
 
 
+class _Stretch(NamedTuple):
+    """As much of a capture as is worked on at once."""
+
+    capture: int
+    scan: Scan
+    numbers: NDArray[Any]
+    lookup: NDArray[np.int16]
+    first_line: int
+    capture_lines: int
+
+
 def gather(
     examples: Sequence[Example],
     options: TrainingOptions,
@@ -63,19 +78,23 @@ def gather(
     """
     _check_alike(examples)
     classes = find_classes([labels for _, labels in examples], options.names, options.ignore)
-    lookups = list(zip(examples, classes.lookups, strict=True))
-    sizes = np.sum([_sizes(*example, lookup, len(classes.names)) for example, lookup in lookups], axis=0).clip(1)
+    stretches = [one for index, example in enumerate(examples) for one in _stretches(index, example, classes)]
+    sizes = np.sum(list(in_threads(lambda one: _sizes(one, len(classes.names)), stretches, AT_ONCE)), axis=0).clip(1)
     most = min(MOST_VALUES // examples[0][0].capture.bands, most)
     shares = in_proportion(sizes, most, max(LEAST_SAMPLED, int(least_share * most / len(sizes)))) / sizes
-    rng, spare = np.random.default_rng(options.seed), MOST_UNLABELLED // len(examples) + 1
-    parts = [_pixels(*example, lookup, shares, spare, options.seams, rng) for example, lookup in progress.over(lookups)]
-    captures = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    spare = MOST_UNLABELLED // len(stretches) + 1
+
+    def read(number: int) -> tuple[NDArray[Any], ...]:
+        return _pixels(stretches[number], shares, spare, options.seams, np.random.default_rng([options.seed, number]))
+
+    parts = progress.in_threads(read, range(len(stretches)), AT_ONCE)
+    captures = np.repeat([one.capture for one in stretches], [len(part[0]) for part in parts])
     spectra, found, in_seam, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
     parts.clear()
     if missing := [name for kind, name in enumerate(classes.names) if kind not in found]:
         raise InputError(f"the class {missing[0]} has no pixel to learn from: all of them are saturated, or are belt")
 
-    groups = {"capture": captures} | {unit: captures << 32 | of for unit, of in zip(REGIONS, regions, strict=True)}
+    groups = {"capture": captures} | {unit: captures << 40 | of for unit, of in zip(REGIONS, regions, strict=True)}
     groups["pixel"] = np.arange(len(found))
     if all(scan.belt is None for scan, _ in examples):
         del groups["piece"]
@@ -106,47 +125,48 @@ def _check_alike(examples: Sequence[Example]) -> None:
             raise InputError(f"{capture.path} has other wavelengths than {first.path}; a model is for one camera")
 
 
-def _sizes(scan: Scan, labels: Labels, lookup: NDArray[np.int16], class_count: int) -> Indices:
+def _stretches(index: int, example: Example, classes: Classes) -> list[_Stretch]:
+    """Of a long capture, those that have labels, and a few of the others."""
+    (scan, labels), lookup = example, classes.lookups[index]
+    capture, rows = scan.capture, scan.references.rows
+    step = max(1, min(STRETCH_PIXELS, STRETCH_VALUES // capture.bands) // capture.samples // rows) * rows
+    every = [range(capture.lines)[first : first + step] for first in range(0, capture.lines, step)]
+    wanted = np.array([lookup[0] != UNUSED or labels.numbers[lines.start : lines.stop].any() for lines in every])
+    others = np.flatnonzero(~wanted)
+    wanted[others[:: len(others) // UNLABELLED_STRETCHES + 1]] = True
+    return [
+        _Stretch(index, scan.part(lines), labels.numbers[lines.start : lines.stop], lookup, lines.start, capture.lines)
+        for lines in compress(every, wanted)
+    ]
+
+
+def _sizes(stretch: _Stretch, class_count: int) -> Indices:
     """Where 0 is a class, the belt is no part of it."""
-    numbers = labels.numbers
-    found = lookup[numbers[numbers > 0 if lookup[0] == UNUSED else (numbers > 0) | scan.product_mask()]]
+    numbers, lookup = stretch.numbers, stretch.lookup
+    found = lookup[numbers[numbers > 0 if lookup[0] == UNUSED else (numbers > 0) | stretch.scan.product_mask()]]
     return np.bincount(found[found != UNUSED], minlength=class_count)
 
 
 def _pixels(
-    scan: Scan,
-    labels: Labels,
-    lookup: NDArray[np.int16],
-    shares: NDArray[Any],
-    spare: int,
-    seams: bool,
-    rng: np.random.Generator,
+    stretch: _Stretch, shares: NDArray[Any], spare: int, seams: bool, rng: np.random.Generator
 ) -> tuple[NDArray[Any], ...]:
     """Of each pixel taken: its spectrum, class, whether that is inferred, its place, piece and blocks."""
-    product, glare = _product_and_glare(scan)
-    painted = labels.numbers > 0
-    found = np.where((painted | product) & ~glare, lookup[labels.numbers], UNUSED)
+    scan, width = stretch.scan, stretch.scan.capture.samples
+    product, readable = scan.product_masks(True, False)
+    painted, glare = stretch.numbers > 0, product & ~readable
+    found = np.where((painted | product) & ~glare, stretch.lookup[stretch.numbers], UNUSED)
     labelled = found != UNUSED
-    if seams and scan.belt is not None:
-        fill_seams(scan, found, ndimage.minimum_filter(product, 3) & ~(glare | painted | labelled), rng)
+    if seams and scan.belt is not None and labelled.any():
+        inner = cv2.erode(product.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
+        fill_seams(scan, found, inner & ~(glare | painted | labelled), rng)
     taken = found != UNUSED
     if shares.min() < 1:
         taken &= rng.random(found.shape, np.float32) < shares.astype(np.float32)[found]
-    others = np.flatnonzero(product & ~glare & ~painted & (found == UNUSED))
+    others = np.flatnonzero(readable & ~painted & (found == UNUSED))
     taken.flat[rng.choice(others, min(math.ceil(len(others) * shares.min()), spare), replace=False)] = True
-    places = np.flatnonzero(taken)
-    lines, samples = np.divmod(places, scan.capture.samples)
-    pieces = ndimage.label(product | painted, np.ones((3, 3)))[0].ravel()[places]
-    sides = (max(2, math.ceil(math.sqrt(found.size / count))) for count in BLOCKS)
-    blocks = (lines // side * (scan.capture.samples // side + 1) + samples // side for side in sides)
-    return scan.pixels(taken), found.ravel()[places], ~labelled.ravel()[places], places, pieces, *blocks
-
-
-def _product_and_glare(scan: Scan) -> tuple[Mask, Mask]:
-    product, glare = np.zeros((2, scan.capture.lines, scan.capture.samples), bool)
-    for start, _, buffer in scan.strips():
-        tiles = Tiles.over(buffer, scan.capture.bands)
-        used = tiles.used
-        place = start + tiles.lines[used], tiles.columns[used]
-        product[place], glare[place] = True, tiles.glare[used]
-    return product, glare
+    own, start = np.flatnonzero(taken), stretch.first_line * width
+    pieces = ndimage.label(product | painted, np.ones((3, 3)))[0].ravel()[own] + np.intp(start)
+    lines, samples = np.divmod(own + start, width)
+    sides = (max(2, math.ceil(math.sqrt(stretch.capture_lines * width / count))) for count in BLOCKS)
+    blocks = (lines // side * (width // side + 1) + samples // side for side in sides)
+    return scan.pixels(taken), found.ravel()[own], ~labelled.ravel()[own], own + start, pieces, *blocks

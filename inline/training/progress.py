@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
-Item = TypeVar("Item")
+from inline.parallel import Item, Result, in_threads
 
 # Takes what is being done, and the share of all the work that is finished. It may raise to stop the work.
 Listener = Callable[[str, float], None]
@@ -33,6 +32,9 @@ class Progress:
         for done, item in enumerate(items, 1):
             yield item
             self.at(done / len(items))
+
+    def in_threads(self, work: Callable[[Item], Result], items: Sequence[Item], most: int = 1024) -> list[Result]:
+        return [result for _, result in zip(self.over(items), in_threads(work, items, most), strict=True)]
 
 
 SILENT = Progress()

@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from inline.files.arrays import strips_of
 from inline.files.colours import hex_colour, paint
-from inline.grading.labelling import labelled_images
+from inline.grading.label_images import labelled_images
 from inline.grading.readers import reader_of
 from inline.labels import FIRST_CLASS
 from inline.models.model import Model
+from inline.parallel import in_threads
 from inline.spectra.colour import SCREEN_GAMMA, pseudo_colour
 from inline.spectra.scans import Scan
 from inline.training.examples import Material
@@ -119,12 +121,14 @@ def _capture(index: int, taught: Taught, material: Material) -> str:
     capture, labels = material.examples[index][0].capture, material.examples[index][1]
     step = -(-capture.samples // MOST_SAMPLES)
     height = min(capture.lines, MOST_LINES * step)
-    labelled = np.concatenate([[0], np.cumsum(np.count_nonzero(labels.numbers, axis=1))])
+    labelled = np.concatenate(
+        [[0], *(np.count_nonzero(part, axis=1) for _, part in strips_of(labels.numbers))]
+    ).cumsum()
     first = int(np.argmax(labelled[height:] - labelled[:-height]))
     shown = np.s_[first : first + height : step, ::step]
     figures = []
     for title, picture in _pictures(index, shown, taught, material):
-        Image.fromarray(picture).save(png := io.BytesIO(), "PNG")
+        Image.fromarray(picture).save(png := io.BytesIO(), "PNG", compress_level=3)
         figures.append(f"<figure>{_image(png.getvalue(), title)}<figcaption>{title}</figcaption></figure>")
     part = f", lines {first:,} to {first + height - 1:,}" if height < capture.lines else ""
     return f'<h3>{escape(str(capture.path))}{part}</h3><div class="pictures">{"".join(figures)}</div>'
@@ -135,20 +139,25 @@ def _pictures(
 ) -> Iterator[tuple[str, NDArray[np.uint8]]]:
     scan, labels = material.examples[index]
     numbers = np.array([*material.classes.numbers, 0])  # so that the index −1 is black
-    colours, found = [], []
     lines, samples = shown
-    for start in range(lines.start, lines.stop, LINES_AT_A_TIME * lines.step):
-        raw = scan.capture.read(start, min(start + LINES_AT_A_TIME * lines.step, lines.stop))
-        spectra = scan.calibrator.reflectance(raw, start).swapaxes(1, 2)[:: lines.step, samples]
-        flat = np.nan_to_num(spectra.reshape(-1, material.bands), posinf=0, neginf=0)
+
+    def look_at(start: int) -> tuple[NDArray[np.uint8], NDArray[Any]]:
+        rows = range(lines.stop)[start :: lines.step][:LINES_AT_A_TIME]
+        spectra = np.stack([scan.calibrated(range(row, row + 1))[0, :, samples].T for row in rows])
+        flat = spectra.reshape(-1, material.bands)
+        flat[~np.isfinite(flat)] = 0
         product = np.ones(len(flat), bool) if scan.belt is None else scan.belt.distances(flat) > scan.belt.threshold
         classes = np.full(len(flat), -1)
         if not taught.model.fruit:
             classes[product] = taught.model.predict(flat[product])
-        found.append(classes.reshape(spectra.shape[:2]))
-        colours.append(_colours(flat, material, scan.capture.scale).reshape(*spectra.shape[:2], 3))
+        colours = _colours(flat, material, scan.capture.scale)
+        return colours.reshape(*spectra.shape[:2], 3), classes.reshape(spectra.shape[:2])
+
+    colours, found = zip(
+        *in_threads(look_at, range(lines.start, lines.stop, LINES_AT_A_TIME * lines.step)), strict=True
+    )
     if taught.model.fruit:
-        found = [_fruit_classes(scan, taught.model, lines.stop)[shown]]
+        found = (_fruit_classes(scan, taught.model, lines.stop)[shown],)
     yield "The capture", np.concatenate(colours)
     yield "Labels given", paint(numbers[material.classes.lookups[index][labels.numbers[shown]]])
     yield "The model's labels", paint(numbers[np.concatenate(found)])

@@ -6,23 +6,22 @@ has never seen one finds a defect along every such edge.
 
 from itertools import product
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from inline.spectra.scans import Scan
 from inline.training.classes import UNUSED
 from inline.training.scaling import scaling, through
 
 REACH = 1  # in pixels, from a seam to the labels on both sides
-MOST_VALUES = 4_000_000  # seam pixels × bands, in a capture
+MOST_VALUES = 4_000_000  # seam pixels × bands, in a stretch of a capture
 
 
 def fill_seams(scan: Scan, found: NDArray[np.int16], blank: NDArray[np.bool_], rng: np.random.Generator) -> None:
     """Gives each `blank` pixel that lies between two classes that of the labelled neighbour it is most like."""
-    side, labelled = 2 * REACH + 1, found != UNUSED
-    highest = ndimage.maximum_filter(found, side)
-    lowest = ndimage.minimum_filter(np.where(labelled, found, np.iinfo(found.dtype).max), side)
+    window, labelled = np.ones((2 * REACH + 1,) * 2, np.uint8), found != UNUSED
+    highest, lowest = cv2.dilate(found, window), cv2.erode(np.where(labelled, found, np.iinfo(found.dtype).max), window)
     places = np.flatnonzero(blank & (highest > lowest))
     if not len(places):
         return

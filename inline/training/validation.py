@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inline.parallel import in_threads
 from inline.training.classifiers import Design, predict
 from inline.training.folds import Folds, Indices
 from inline.training.lessons import Lesson, in_proportion, sample_rows
@@ -47,8 +48,12 @@ def held_out_labels(design: Design, lesson: Lesson, folds: Folds, seed: int, pro
     most = design.per_class or in_proportion(lesson.sizes, FOLD_ROWS, LEAST_PER_CLASS)
     if design.second_looks:
         most = in_proportion(lesson.sizes, 2 * FOLD_ROWS, design.per_class or 0)
-    for taught, tested in progress.over(folds.splits()):
+
+    def test(split: tuple[Indices, Indices]) -> None:
+        taught, tested = split
         given[tested] = _Pupil.of(lesson, taught, most, seed).answers(design, lesson.features[tested], seed)
+
+    progress.in_threads(test, folds.splits())
     return given
 
 
@@ -89,8 +94,9 @@ class _Judge:
         key = tuple(design.settled().items())
         if key not in self.known:
             confusion = np.zeros((len(self.sizes), len(self.sizes)))
-            for pupil, test in self.tests:
-                confusion += confusion_of(test.classes, pupil.answers(design, test.features, self.seed), len(confusion))
+            answers = in_threads(lambda pair: pair[0].answers(design, pair[1].features, self.seed), self.tests)
+            for (_, test), given in zip(self.tests, answers, strict=True):
+                confusion += confusion_of(test.classes, given, len(confusion))
             weights = self.sizes / np.maximum(confusion.sum(axis=1), 1)  # back to the labels' own shares
             self.known[key] = merit(confusion * weights[:, None])
         return self.known[key]

@@ -16,7 +16,7 @@ from inline.web.teaching.work import Failure, News, Progress, Propose, Train
 
 log = logging.getLogger("inline")
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "PYTHONUTF8": "1"}
+ONE_THREAD = dict.fromkeys(("INLINE_CORES", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
 class Job(msgspec.Struct):
@@ -67,7 +67,7 @@ class Jobs:
 
     def _result_of(self, job: Job) -> News:
         result: News = Failure("the work ended without a result: it may have run out of memory; see the server's log")
-        pipe, environment = subprocess.PIPE, os.environ | ONE_THREAD
+        pipe, environment = subprocess.PIPE, os.environ | ONE_THREAD | {"PYTHONUTF8": "1"}
         with subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=environment, process_group=0) as process:
             self._process = process
             assert process.stdin

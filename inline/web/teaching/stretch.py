@@ -1,9 +1,7 @@
 """As much of a capture as the page shows at once, and the ways of looking at it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -11,8 +9,7 @@ from numpy.typing import NDArray
 
 from inline import labels
 from inline.errors import InputError
-from inline.files.arrays import Cube
-from inline.grading.labelling import labelled_images
+from inline.grading.label_images import labelled_images
 from inline.grading.readers import reader_of
 from inline.models.model import Model
 from inline.segmentation.sources import Source, gather
@@ -30,26 +27,6 @@ UNKNOWN_NUMBER = 255
 Levels = NDArray[np.uint8]
 
 
-@dataclass(frozen=True)
-class _Lines:
-    """Some lines of a cube, still unread."""
-
-    cube: Cube
-    lines: range
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.lines), *self.cube.shape[1:])
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.cube.dtype
-
-    def __getitem__(self, wanted: slice) -> NDArray[Any]:
-        lines = self.lines[wanted]
-        return self.cube[lines.start : lines.stop]
-
-
 def _eroded(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
 
@@ -62,8 +39,8 @@ class Stretch:
         self.pages, self.lines = -(-capture.lines // step), range(capture.lines)[page * step : (page + 1) * step]
         if not self.lines:
             raise InputError(f"{capture.path.name} has only {self.pages} parts")
-        self.capture = replace(capture, cube=cast(Cube, _Lines(capture.cube, self.lines)))
-        self._scan = Scan(self.capture, whole.references, whole.belt)
+        self._scan = whole.part(self.lines)
+        self.capture = self._scan.capture
         self.source = Source.of_scan(self._scan, glare=False)
         self._scores: dict[bool, tuple[Levels, list[float]]] = {}
 
@@ -130,7 +107,7 @@ class Stretch:
     def classified(self, model: Model) -> Levels:
         """The model's classes from 1, and 255 for unknown, except on the rim, where product is mixed with belt."""
         reader = reader_of(model, self.capture.wavelengths_nm, self.capture.bands)
-        codes = np.concatenate([part.copy() for _, part in labelled_images(self._scan, reader)])
+        codes = np.concatenate([part for _, part in labelled_images(self._scan, reader)])
         numbers: Levels = np.where(codes >= labels.FIRST_CLASS, codes - (labels.FIRST_CLASS - 1), 0)
         numbers[_eroded(codes != labels.BELT) & (codes == labels.UNKNOWN)] = UNKNOWN_NUMBER
         return numbers
