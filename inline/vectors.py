@@ -1,16 +1,13 @@
-"""The `kernel` decorator, and named operations on sixteen floats at a time for use inside kernels.
+"""All that kernels are written with: their decorators, and named operations on sixteen floats at a time.
 
 A vector takes + - * / with another vector or a number. A comparison gives a mask: an integer with a bit for each lane.
 A block is a tuple of vectors, which stays in registers. LLVM lowers all of it to whatever the machine has.
 A place is an index tuple into an array; trailing zeros may be left out, and nothing checks the bounds.
-
-numba renews a cached kernel only when its own file changes. After changing an operation or a step that other files use,
-delete the `*.nbi` files in `__pycache__`.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,48 +15,21 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-from numpy.typing import DTypeLike, NDArray
 
-LANES = 16
+from inline.compiling import kernel as kernel
+from inline.compiling import routine as routine
+from inline.compiling import step as step
+from inline.lanes import CACHE_LINE as CACHE_LINE
+from inline.lanes import LANES as LANES
+from inline.lanes import Floats as Floats
+from inline.lanes import aligned_zeros as aligned_zeros
+
 ALL_LANES = (1 << LANES) - 1
-CACHE_LINE = 64
 _CPU_FEATURES = vars(numba.config)["CPU_FEATURES"]
 WIDE_REGISTERS = "+avx512f" in (binding.get_host_cpu_features().flatten() if _CPU_FEATURES is None else _CPU_FEATURES)
 
-Floats = NDArray[np.float32]
 Vector = Any
 Block = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}  # all but the two that assume away NaN and infinity
-
-
-def kernel(function: Function) -> Function:
-    """Compiles on first use and caches on disk. A kernel releases the GIL and divides by zero as numpy does."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
-
-
-def step(function: Function) -> Function:
-    """A part of a kernel: always compiled into its caller, so that vectors stay in registers."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
-
-
-def routine(function: Function) -> Function:
-    """A part of a kernel that makes no array, and so need not count references to any; nor need its steps.
-
-    Counting takes atomic instructions, and each of those waits for all streamed stores to reach memory.
-    """
-    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @step
@@ -238,6 +208,13 @@ def least(e: _Emitter) -> Any:
     smallest = e.call("llvm.vector.reduce.fmin.v16f32", ir.FloatType(), e.vector(0))
     smallest.fastmath.add("nnan")
     return smallest
+
+
+@_operation(types.float32)
+def lane_sum(e: _Emitter) -> Any:
+    total = e.call("llvm.vector.reduce.fadd.v16f32", ir.FloatType(), ir.FloatType()(-0.0), e.vector(0))
+    total.fastmath.add("reassoc")
+    return total
 
 
 @_operation(_vector)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from inline.labels import MOST_CLASSES
 from inline.models import scores as kernels
-from inline.models.comparisons import KERNELS, neighbours_votes, pairwise_votes
+from inline.models.machines import KERNELS, pairwise_votes
+from inline.models.neighbours import Search, neighbours_votes
 from inline.spectra.archive import require
 from inline.spectra.features import Pixels
 from inline.spectra.layers import Array, Layer, in_blocks
@@ -171,7 +172,8 @@ class Prototypes(_Form, frozen=True):
 
     @cached_property
     def arguments(self) -> tuple[Any, ...]:
-        return *_distance_layer(self.points), _floats(self.classes), int(self.neighbours), self.shape[0]
+        neighbours = int(self.neighbours)
+        return *Search.of(self.points, neighbours), self.classes.astype(np.uint8), neighbours, self.shape[0]
 
     def scores(self, pixels: Pixels) -> Floats:
         return neighbours_votes(pixels.features(), *self.arguments)
@@ -211,10 +213,11 @@ class KernelMachine(_Form, frozen=True):
 
     @cached_property
     def arguments(self) -> tuple[Any, ...]:
-        centre, blocks = _distance_layer(self.vectors)
+        centre, vectors = _floats(self.vectors.mean(axis=0)), self.vectors.astype(np.float64)
         if self.kernel == "polynomial":
-            weights = self.gamma * self.vectors.astype(np.float64)
-            blocks = Layer(weights, weights @ centre + self.offset).blocks
+            blocks = Layer(self.gamma * vectors, self.gamma * vectors @ centre + self.offset).blocks
+        else:
+            blocks = Layer(-2 * (vectors - centre), np.square(vectors - centre).sum(axis=1)).blocks
         starts = np.concatenate([[0], np.cumsum(self.counts)]).astype(np.int64)
         settings = KERNELS.index(self.kernel), float(self.gamma) * kernels.LOG2_E, int(self.degree)
         return centre, blocks, starts, in_blocks(self.coefficients), _floats(self.intercepts), *settings
@@ -355,10 +358,3 @@ def shares_of(form: Form, features: NDArray[Any]) -> Floats:
 
 def _floats(values: Array) -> Floats:
     return np.array(values, np.float32)
-
-
-def _distance_layer(points: Array) -> tuple[Floats, Floats]:
-    """A centre, and the blocks of the layer that gives ‖p‖² − 2 x·p for x and p measured from it."""
-    centre = _floats(points.mean(axis=0))
-    points = points.astype(np.float64) - centre
-    return centre, Layer(-2 * points, np.square(points).sum(axis=1)).blocks

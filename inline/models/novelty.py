@@ -10,11 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.models.comparisons import centred
 from inline.spectra.archive import require
 from inline.spectra.features import Pixels
-from inline.spectra.layers import BLOCK, Array, Layer, layer_block
-from inline.vectors import ALL_LANES, Floats, dot, empty_vectors, kernel, splat, store_block
+from inline.spectra.layers import BLOCK, Array, Layer, centred, layer_block
+from inline.vectors import ALL_LANES, Floats, dot, empty_vectors, kernel, load, splat, store_block
 
 
 class Novelty(msgspec.Struct, frozen=True, eq=False, dict=True):
@@ -46,9 +45,11 @@ def _unknown(
     outline: Floats, centre: Floats, axes: Floats, ellipsoids: Floats, leftovers: Floats
 ) -> NDArray[np.uint16]:
     masks = np.empty(len(outline), np.uint16)
+    squares = empty_vectors(1, 1)
     pixels, projection = empty_vectors(1, len(centre)), empty_vectors(1, len(axes) * BLOCK)
     for tile in range(len(outline)):
-        left = centred(outline, tile, centre, pixels, 0)
+        centred(outline, tile, centre, pixels, squares)
+        left = load(squares, (0,))
         for block in range(len(axes)):
             projected = layer_block(pixels, 0, axes, block)
             store_block(projection, (0, block * BLOCK), projected)

@@ -18,8 +18,10 @@ from inline.vectors import (
     kernel,
     load,
     routine,
+    splat,
     splat_each,
     step,
+    store,
     store_block,
 )
 
@@ -97,6 +99,18 @@ def layer_block(inputs: Floats, tile: int, blocks: Floats, block: int) -> Block:
     count = blocks.shape[1] - 2
     bias = add_scaled(splat_each(ZEROS), blocks, (block, count), 1.0)
     return weighted_sums(bias, inputs, tile, blocks, block, 0, count)
+
+
+@routine
+def centred(inputs: Floats, first_tile: int, centre: Floats, into: Floats, squares: Floats) -> None:
+    """Fills `into` with tiles less the centre, and `squares` with their squared lengths. The last tile repeats."""
+    for own in range(len(into)):
+        tile, total = min(first_tile + own, len(inputs) - 1), splat(0.0)
+        for row in range(len(centre)):
+            value = load(inputs, (tile, row)) - centre[row]
+            store(into, (own, row), value)
+            total += value * value
+        store(squares, (own,), total)
 
 
 @routine

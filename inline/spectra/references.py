@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.errors import InputError
+from inline.lanes import Floats
 from inline.spectra.archive import pack, require, unpack
-from inline.vectors import Floats
 
 if TYPE_CHECKING:
     from inline.files.captures import Capture

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.vectors import LANES, Floats, aligned_zeros
+from inline.lanes import LANES, Floats, aligned_zeros
 
 GLARE_BIT = 1
 COLUMN_SHIFT, LINE_SHIFT = 1, 17

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from inline.lanes import LANES
 from inline.settings.line import CameraMount, Line
 from inline.spectra.tiles import Tiles
 from inline.stages.ring import RingShape
@@ -13,7 +14,6 @@ STRIP_S = 0.02
 RAW_BYTES = 448 << 20  # for all the cameras together, unless that is too little to work at all
 TILE_BYTES = 256 << 20
 READERS_S = 1.5  # of raw lines, where they fit: readers come late, and record what was before an ejection
-LANES = 16
 
 
 def _line_bytes(mount: CameraMount) -> int:

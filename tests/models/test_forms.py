@@ -47,6 +47,18 @@ def test_prototypes_vote_as_scikit_learns_neighbours_do(bands, neighbours):
     ).mean() >= 0.999
 
 
+@pytest.mark.parametrize("neighbours", [1, 5])
+def test_the_nearest_are_found_among_those_that_are_not_ruled_out_even_for_strange_spectra(neighbours):
+    rng, truth = np.random.default_rng(4), np.arange(1500) % 7
+    x = rng.normal(0, 1, (2100, 90)) * 0.9 ** np.arange(90) @ np.linalg.qr(rng.normal(0, 1, (90, 90)))[0] + 50
+    asked = np.vstack([x[1500:], x[:100], x[:100] + rng.normal(0, 3, (100, 90)), np.zeros((1, 90))])
+    form = forms.Prototypes(x[:1500], truth, neighbours)
+
+    assert len(form.arguments[1]), "no point is ruled out"
+    expected = KNeighborsClassifier(neighbours).fit(x[:1500], truth).predict_proba(asked)
+    assert forms.scores_of(form, asked) == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_table_gives_its_models_class_for_every_colour_on_its_grid():
     rng = np.random.default_rng(3)
     model = random_models.model("5-nn", rng, [450, 550, 650])
