@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -38,8 +39,11 @@ def inline():
 @pytest.fixture(scope="session")
 def starter(inline, tmp_path_factory):
     """What `inline init` writes, with the quickest model. Only to be read."""
-    folder = tmp_path_factory.mktemp("starter")
-    inline("init", folder, "--classifier", "lda")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "starter"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            inline("init", folder, "--classifier", "lda")
     return folder
 
 
@@ -49,8 +53,21 @@ def line_folder(starter, tmp_path):
     return shutil.copytree(starter, tmp_path / "line", ignore=shutil.ignore_patterns("teaching"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Workers take a file each, and one takes all the tests that need real time. What takes longest starts first."""
+
+    def group_of(item):
+        return "real time" if item.get_closest_marker("real_time") else item.nodeid.partition("::")[0]
+
+    items.sort(key=lambda item: (group_of(item) != "real time", not item.get_closest_marker("lengthy")))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
 def pytest_sessionfinish(session):
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = not hasattr(session.config, "workerinput") and reporter.stats.get("skipped")
     if skipped and os.environ.get("CI"):
         print(f"\nCI allows no skip, and {len(skipped)} tests were skipped")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -11,8 +11,8 @@ from inline.stages.ring import RingShape
 
 STRIP_BYTES = 16 << 20
 STRIP_S = 0.02
-RAW_BYTES = 448 << 20  # for all the cameras together, unless that is too little to work at all
-TILE_BYTES = 256 << 20
+RAW_BYTES = 400 << 20  # for all the cameras together, unless that is too little to work at all
+TILE_BYTES = 160 << 20
 READERS_S = 1.5  # of raw lines, where they fit: readers come late, and record what was before an ejection
 
 

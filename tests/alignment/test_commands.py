@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import binary_dilation
 
 from inline.alignment.sheet import SHEET_MM
 from inline.files.captures import capture_writer, open_capture
@@ -20,6 +21,7 @@ from inline.simulation.trial import VirtualTrial
 from tests.rigs.daemon import edit, running
 from tests.rigs.two_cameras import AREA, renderer_of, write_line
 
+pytestmark = pytest.mark.real_time
 TRUE_NOZZLES = {"distance_mm": 437.0, "response_ms": 12.0, "across_mm": -4.0, "reversed": True}
 MISTAKEN = {
     "belt.encoder_counts_per_mm": 4.0,
@@ -135,9 +137,10 @@ def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned,
     inline("align", "labels", file.path, source, tmp_path / "in.png", "--to", target, "-o", tmp_path / "out.png")
     carried = read_labels(tmp_path / "out.png")
     assert carried.names[2] == "paper"
-    paper = grey["colour"][carried.numbers == 2] > 0.5 * grey["colour"].max()
-    assert paper.size * 0.7**2 == pytest.approx(SHEET_MM[0] * SHEET_MM[1], rel=0.1)
-    assert paper.mean() > 0.998
+    paper, labelled = grey["colour"] > 0.5 * grey["colour"].max(), carried.numbers == 2
+    assert labelled.sum() * 0.7**2 == pytest.approx(SHEET_MM[0] * SHEET_MM[1], rel=0.1)
+    assert paper[labelled].mean() > 0.995
+    assert binary_dilation(paper, np.ones((3, 3)))[labelled].all()  # the others are mixed pixels at its edges
 
 
 def test_labels_carry_over_between_plain_captures(tmp_path, inline):

@@ -24,6 +24,7 @@ from tests.cameras.streams import (
 )
 from tests.rigs.gentl.playback import SPECIM_FEATURES
 
+pytestmark = pytest.mark.real_time
 NO_LATCH = {"without": ["TimestampLatch", "TimestampLatchValue"]}
 
 

@@ -69,6 +69,7 @@ def wheat(inline, data, tmp_path):
     return laid
 
 
+@pytest.mark.real_time
 def test_wheat_replayed_through_the_daemon_gets_the_verdicts_of_sort_and_air_in_the_right_places(
     inline, wheat, tmp_path
 ):

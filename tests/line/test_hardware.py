@@ -7,6 +7,7 @@ import pytest
 from tests.rigs.daemon import running
 from tests.rigs.hardware import hardware_line
 
+pytestmark = pytest.mark.real_time
 LOOP_MM, SPEED_M_PER_S = 3000, 0.8
 FRAMES_BEFORE_WRAP = 1500
 

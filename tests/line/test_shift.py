@@ -24,6 +24,7 @@ from inline.settings.bundles import digest_of
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up, eventually, in_records, names, pid_of, unhurried
 
+pytestmark = pytest.mark.lengthy
 MANUAL = (Path(__file__).parents[2] / "docs/telemetry.md").read_text()
 USER = pwd.getpwuid(os.getuid()).pw_name
 REQUESTS = [

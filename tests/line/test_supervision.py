@@ -25,6 +25,7 @@ from inline.stages.table import posts_of
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up, eventually, in_records, names, pid_of, unhurried
 
+pytestmark = pytest.mark.lengthy
 ROOT = Path(__file__).parents[2]
 
 
@@ -34,6 +35,7 @@ def is_gone(process):
     return True
 
 
+@pytest.mark.real_time
 def test_a_short_fault_campaign(starter):
     upsets = "kill classify", "freeze grade", "kill reject", "pull the camera", "freeze the encoder", "wet the window"
     only = [word for name in (*upsets, "cut the air", "kill the records") for word in ("--only", name)]

@@ -11,6 +11,8 @@ from tests.twins import models as twin
 from tests.twins import pictures, random_models
 from tests.twins.spectra import preprocess
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.mark.parametrize("name", random_models.NAMES)
 @pytest.mark.parametrize(("bands", "classes"), [(1, 2), (3, 7), (104, 21), (978, 3)])

@@ -20,6 +20,7 @@ from inline.network.keys import ask_remotely, read_key
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up, eventually, free_ports, names, unhurried
 
+pytestmark = pytest.mark.lengthy
 HOST, NAME = "127.0.0.1", 'Line "7" <script>\\'
 
 

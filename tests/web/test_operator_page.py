@@ -9,6 +9,7 @@ from inline.records.reading import open_records
 from tests.rigs.daemon import edit, running
 from tests.rigs.web import PATIENT, TABLET, page_of, press
 
+pytestmark = pytest.mark.lengthy
 MARKUP = "<img src=x onerror=alert(1)>"
 BELT_COLOURS = """() => {
   const canvas = document.getElementById("belt");

@@ -9,6 +9,7 @@ from inline.settings.bundles import digest_of
 from tests.rigs.daemon import running
 from tests.rigs.web import PATIENT, TABLET, drag, page_of, press
 
+pytestmark = pytest.mark.lengthy
 MARKUP = "<img src=x onerror=alert(1)>"
 LIT = """(id) => {
   const canvas = document.getElementById(id);
