@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
 from drivers.cameras.base import FrameFormat
@@ -75,6 +76,10 @@ class CameraMount(Settings):
     @property
     def lines_per_s(self) -> float:
         return self.device.frames_per_s * self.format.rows
+
+    @property
+    def line_bytes(self) -> int:
+        return self.format.bands * self.format.samples * np.dtype(self.format.dtype).itemsize
 
     @model_validator(mode="after")
     def _views_fit(self) -> Self:

@@ -65,7 +65,7 @@ class CalibrateStage(Stage):
                 yield message
 
     def _parts(self, strip: Strip) -> Iterator[Strip]:
-        """Cuts a strip to size, and before each line that the watch looks at."""
+        """Cuts a strip to size, and where each of the watch's stretches ends."""
         start, every = 0, self._watch.every
         while not strip.loss:
             stop = start + min(self._most_lines, every - (strip.entry + start) % every)
@@ -95,6 +95,9 @@ class CalibrateStage(Stage):
             done = [run(0, strip.lines)]
         self._tiles.publish(entry, done[-1].entry + done[-1].tiles - entry)
         yield from done if self._raw.holds(strip.entry) else [Tiled(strip.lost(Loss.OVERLOAD))]
+        following = strip.entry + strip.lines
+        if self._watch.is_due(following) and not self._mount.format.area:
+            self._look(strip, strip.lines - 1, following)  # so that the next line need not wait for a look
 
     def _why_not(self, strip: Strip) -> Loss | None:
         if not strip.calibration:
@@ -107,12 +110,16 @@ class CalibrateStage(Stage):
             self._calibration = strip.calibration
             watch.forget_lamp()
         if watch.is_due(strip.entry):
-            standing, self._looked_at_mm = strip.edges_mm[1] == self._looked_at_mm, strip.edges_mm[1]
-            watch.look(self._raw.view(strip.entry, 1)[0], strip.entry, self._calibrators[strip.calibration], standing)
-            self.gauges["lamp"] = watch.level
-            if watch.trouble:
-                self.raise_fault(watch.trouble[0], f"{self._name}: {watch.trouble[2]}", for_s=0.5)
+            self._look(strip, 0, strip.entry)
         return watch.trouble[1] if watch.trouble else None
+
+    def _look(self, strip: Strip, line: int, for_entry: int) -> None:
+        watch, entry, to_mm = self._watch, strip.entry + line, strip.edges_mm[line + 1]
+        standing, self._looked_at_mm = to_mm == self._looked_at_mm, to_mm
+        watch.look(self._raw.view(entry, 1)[0], entry, for_entry, self._calibrators[strip.calibration], standing)
+        self.gauges["lamp"] = watch.level
+        if watch.trouble:
+            self.raise_fault(watch.trouble[0], f"{self._name}: {watch.trouble[2]}", for_s=0.5)
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -43,19 +43,23 @@ class PictureWatch:
         self._last_look = -1
 
     def is_due(self, entry: int) -> bool:
+        """Whether this line begins a stretch that has had no look."""
         return entry // self.every != self._last_look
 
     def warm(self, raw_line: NDArray[Any], calibrator: Calibrator) -> None:
         for _ in range(STANDING_LOOKS):
-            self.look(raw_line, 0, calibrator, standing=True)
+            self.look(raw_line, 0, 0, calibrator, standing=True)
 
     def forget_lamp(self) -> None:
         self._levels.clear()
-        self.lamp = 1.0
+        self.lamp, self._last_look = 1.0, -1
 
-    def look(self, raw_line: NDArray[Any], row: int, calibrator: Calibrator, standing: bool) -> None:
-        """`row` is the line's entry in the ring, which gives its row of an area camera's references."""
-        self._last_look, strip = row // self.every, self._mount.white_strip
+    def look(self, raw_line: NDArray[Any], row: int, for_entry: int, calibrator: Calibrator, standing: bool) -> None:
+        """`row` is the line's entry in the ring, which gives its row of an area camera's references.
+
+        What it shows holds for the stretch of lines that `for_entry` is in.
+        """
+        self._last_look, strip = for_entry // self.every, self._mount.white_strip
         if not math.isnan(level := calibrator.lamp_level(raw_line, strip, row)):
             self._levels.append(level)
         elif self._levels:

@@ -1,5 +1,6 @@
 """What a benchmark reports, and a fair way to time rivals."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ class Row:
     target: float | None = None  # for the ratio to the best peer
     note: str = ""
     lower_is_better: bool = False  # a time or a latency, whose target is the most that the ratio may be
+    least: float = -math.inf  # for a target with no peer
+    most: float = math.inf
 
     @property
     def ratio(self) -> float | None:
@@ -23,9 +26,14 @@ class Row:
         return self.ours / best(self.peers.values()) if self.peers else None
 
     @property
+    def bounds(self) -> str:
+        ends = ("at least", self.least), ("at most", self.most)
+        return " and ".join(f"{words} {value:,g}" for words, value in ends if math.isfinite(value))
+
+    @property
     def met(self) -> bool | None:
         if self.target is None or self.ratio is None:
-            return None
+            return self.least <= self.ours <= self.most if self.bounds else None
         return self.ratio <= self.target if self.lower_is_better else self.ratio >= self.target
 
 
