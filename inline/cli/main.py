@@ -43,10 +43,14 @@ app.add_typer(ctl, name="ctl")
 app.add_typer(align, name="align")
 
 
+def run_command(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="inline")
+    except (InputError, DeviceError, OSError) as error:
+        sys.exit(f"inline: {error}")
+
+
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)  # else Python's exit searches all that was imported for cycles
-    try:
-        app(prog_name="inline")
-    except (InputError, DeviceError, OSError) as error:
-        sys.exit(f"inline: {error}")
+    run_command()

@@ -7,6 +7,7 @@ from scipy.io import netcdf_file
 
 from inline.files.captures import capture_writer, open_capture
 from inline.files.labels import read_labels
+from tests.rigs.commands import inline
 from tests.twins import pictures, random_models
 
 NM = np.linspace(430, 900, 48)
@@ -36,7 +37,7 @@ def lumo(tmp_path):
     return tmp_path / "scan", scene
 
 
-def test_the_maize_kernel_calibrates_to_the_formula(inline, data, tmp_path):
+def test_the_maize_kernel_calibrates_to_the_formula(data, tmp_path):
     raw, dark, white = sorted((data / "corn-kernel-raw").glob("*.hdr"))
     counts = [np.fromfile(path.with_suffix(".raw"), "<u2").reshape(31, 580, 43) for path in (raw, dark, white)]
 
@@ -47,7 +48,7 @@ def test_the_maize_kernel_calibrates_to_the_formula(inline, data, tmp_path):
     assert np.array_equal(written.wavelengths_nm, open_capture(raw).wavelengths_nm)
 
 
-def test_the_fx10_lines_calibrate_to_the_formula(inline, data, tmp_path):
+def test_the_fx10_lines_calibrate_to_the_formula(data, tmp_path):
     counts = {}
     for name in ("capture", "black", "white"):
         with netcdf_file(data / "specim-fx10-lines" / f"{name}.nc", mmap=False) as file:
@@ -59,7 +60,7 @@ def test_the_fx10_lines_calibrate_to_the_formula(inline, data, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), formula(*counts.values()), rtol=1e-6, atol=1e-6)
 
 
-def test_calibrate_finds_lumos_references_reports_dead_cells_and_blanks_the_belt_if_asked(inline, lumo, tmp_path):
+def test_calibrate_finds_lumos_references_reports_dead_cells_and_blanks_the_belt_if_asked(lumo, tmp_path):
     folder, scene = lumo
 
     done = inline("calibrate", folder, "--background", "border", "--json", "-o", tmp_path / "out.npy")
@@ -70,7 +71,7 @@ def test_calibrate_finds_lumos_references_reports_dead_cells_and_blanks_the_belt
     np.testing.assert_allclose(written[15:40, 10:60], scene[15:40, 10:60], atol=1e-3)
 
 
-def test_a_photographs_references_hold_pixel_by_pixel(inline, tmp_path):
+def test_a_photographs_references_hold_pixel_by_pixel(tmp_path):
     light = np.linspace(50, 110, 20).round()[:, None, None] * np.ones((20, 30, 3))
     for name, counts in {"photo": 10 + light, "dark": 10 + 0 * light, "white": 10 + 2 * light}.items():
         Image.fromarray(counts.astype(np.uint8)).save(tmp_path / f"{name}.png")
@@ -80,7 +81,7 @@ def test_a_photographs_references_hold_pixel_by_pixel(inline, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), np.full((20, 30, 3), 0.5), rtol=1e-6)
 
 
-def test_calibrate_refuses_references_that_do_not_belong_and_spares_its_inputs(inline, lumo, tmp_path):
+def test_calibrate_refuses_references_that_do_not_belong_and_spares_its_inputs(lumo, tmp_path):
     folder, _ = lumo
     white, out = folder / "capture" / "WHITEREF_scan.hdr", tmp_path / "out.hdr"
     counts = open_capture(white).read()
@@ -95,7 +96,7 @@ def test_calibrate_refuses_references_that_do_not_belong_and_spares_its_inputs(i
     assert not out.exists()
 
 
-def test_classify_writes_the_trained_numbers_and_unknown_only_if_asked(inline, lumo, tmp_path):
+def test_classify_writes_the_trained_numbers_and_unknown_only_if_asked(lumo, tmp_path):
     (folder, scene), model = lumo, random_models.model("linear", np.random.default_rng(0), NM)
     model.save(tmp_path / "m.model")
     expected = np.array(model.class_numbers)[model.predict(scene[15:40, 10:60].reshape(-1, len(NM)))]

@@ -9,6 +9,7 @@ from inline.files.labels import Labels, read_labels, write_labels
 from inline.simulation.optics import Optics
 from inline.simulation.settings import BeltSettings
 from inline.simulation.teaching import teaching_set
+from tests.rigs.commands import inline
 from tools.papers import images
 
 REFERENCES = ("--dark", "dark.hdr", "--white", "white.hdr")
@@ -28,7 +29,7 @@ def fries(tmp_path_factory):
     return folder, taught.labels
 
 
-def test_femos_gives_several_captures_one_set_of_classes_that_train_reads(inline, fries):
+def test_femos_gives_several_captures_one_set_of_classes_that_train_reads(fries):
     folder, truth = fries
     captures = ("a.hdr", "b $x_$ 薯.hdr")
     done = inline("segment", *captures, *REFERENCES, "-o", "found.png", "--json", cwd=folder)
@@ -45,7 +46,7 @@ def test_femos_gives_several_captures_one_set_of_classes_that_train_reads(inline
     inline("train", *captures, *REFERENCES, "--labels", *report["labels"], "-o", "found.model", cwd=folder)
 
 
-def test_a_photograph_is_all_product_when_there_is_no_background(inline, tmp_path):
+def test_a_photograph_is_all_product_when_there_is_no_background(tmp_path):
     image, truth = images.two_squares(2, 0)
     Image.fromarray(image.round().astype(np.uint8)).save(tmp_path / "squares.png")
     common = ("segment", "squares.png", "--method", "fcm", "--classes", "2", "--no-draw", "-o", "found.npy")
@@ -56,7 +57,7 @@ def test_a_photograph_is_all_product_when_there_is_no_background(inline, tmp_pat
     assert sorted(path.name for path in tmp_path.iterdir()) == ["found.npy", "squares.png"]
 
 
-def test_ss_fcm_keeps_the_names_that_it_was_given(inline, tmp_path):
+def test_ss_fcm_keeps_the_names_that_it_was_given(tmp_path):
     image, truth = images.two_squares(2, 0)
     np.save(tmp_path / "squares.npy", image)
     write_labels(tmp_path / "few.png", Labels(truth * (np.arange(71) == 30)[:, None], {1: "ground", 2: "$square_$"}))
@@ -67,7 +68,7 @@ def test_ss_fcm_keeps_the_names_that_it_was_given(inline, tmp_path):
     np.testing.assert_array_equal(found.numbers, truth)
 
 
-def test_a_single_pixel_is_one_class_and_is_drawn(inline, tmp_path):
+def test_a_single_pixel_is_one_class_and_is_drawn(tmp_path):
     np.save(tmp_path / "pixel.npy", np.full((1, 1, 1), 0.5))
     done = inline(
         "segment",
@@ -96,7 +97,7 @@ def test_a_single_pixel_is_one_class_and_is_drawn(inline, tmp_path):
         (("plain.npy", "grey.npy", "--background", "none", "-o", "found.png"), "grey.npy has 1 bands"),
     ],
 )
-def test_a_refusal_names_its_cause_and_writes_nothing(inline, tmp_path, arguments, cause):
+def test_a_refusal_names_its_cause_and_writes_nothing(tmp_path, arguments, cause):
     for name, image in {
         "plain": np.ones((9, 9, 3)),
         "blank": np.full((9, 9, 3), np.nan),

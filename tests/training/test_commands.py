@@ -13,6 +13,7 @@ from inline.files.labels import Labels, write_labels
 from inline.models.model import Model
 from inline.training.compare import compare
 from inline.training.options import TrainingOptions
+from tests.rigs.commands import inline
 from tests.training.samples import example, fries, tray
 
 NAME = "<script>[b]$x$"
@@ -28,7 +29,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_train_info_and_classify(inline, folder):
+def test_train_info_and_classify(folder):
     done = inline(
         *("train", "a.hdr", "b.hdr", "--labels", "a.png", "b.png", "-o", "m", "--name", f"2={NAME}"), cwd=folder
     )
@@ -48,14 +49,14 @@ def test_train_info_and_classify(inline, folder):
     assert np.array_equal(np.load(folder / "found.npy"), tray()[1])
 
 
-def test_repeated_flags_and_json(inline, folder):
+def test_repeated_flags_and_json(folder):
     arguments = "a.hdr b.hdr --labels a.png --labels=b.png -o m --classifier knn --set k=1 --merge bad=2,5 --bands 4"
     result = json.loads(inline("train", *arguments.split(), "--json", cwd=folder).stdout)
     assert (result["parameters"]["k"], result["speed"]["bands"], len(result["chosen_bands"])) == (1, 4, 4)
     assert Model.load(folder / "m").class_names == ("flesh", "bad")
 
 
-def test_info_on_a_capture(inline, folder):
+def test_info_on_a_capture(folder):
     facts = json.loads(inline("info", "a.raw", "--json", cwd=folder).stdout)
     assert [facts[key] for key in ("lines", "samples", "bands", "exposure_us")] == [52, 62, 6, 2000]
     assert facts["wavelengths_nm"] == [450, 500, 550, 600, 650, 700]
@@ -70,13 +71,13 @@ def test_info_on_a_capture(inline, folder):
         ("a.hdr b.hdr --labels a.png -o m", "there are 1 for 2"),
     ],
 )
-def test_a_refusal_changes_no_file(inline, folder, arguments, cause):
+def test_a_refusal_changes_no_file(folder, arguments, cause):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert cause in inline("train", *arguments.split(), refused=True, cwd=folder).stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_compare_recommends_what_train_accepts(inline, folder):
+def test_compare_recommends_what_train_accepts(folder):
     colour = np.rint(tray()[0][..., :3] * 255).astype(np.uint8).repeat(2, axis=0).repeat(3, axis=1)
     Image.fromarray(colour).save(folder / "colour.png")
     arguments = "a.hdr --labels a.png --classifier lda --classifier qda --rgb colour.png --lines-per-s 1"
