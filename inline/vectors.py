@@ -6,7 +6,7 @@ A place is an index tuple into an array; trailing zeros may be left out, and not
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numba
@@ -188,6 +188,11 @@ def prefetch(e: _Emitter) -> None:
 def where(e: _Emitter) -> Any:
     """where(mask, a, b): a in the mask's lanes, and b in the others."""
     return e.builder.select(e.builder.bitcast(e.number(0, types.uint16), _BITS), e.vector(1), e.vector(2))
+
+
+def shuffle(lanes: Sequence[int]) -> Callable[..., Any]:
+    """Makes an operation that gives those lanes of a vector, in that order."""
+    return _operation(_vector)(lambda e: e.builder.shuffle_vector(e.vector(0), e.vector(0), _INTS(list(lanes))))
 
 
 @_operation(_vector)

@@ -16,7 +16,6 @@ from inline.grading.readers import Codes, Reader
 from inline.grading.recent_rows import RecentRows
 from inline.grading.runs import NO_RUNS, Runs, runs_of
 from inline.labels import BELT, GLARE, PRODUCT, UNKNOWN
-from inline.spectra.scans import Scan
 from inline.spectra.tiles import COLUMN_SHIFT, LINE_SHIFT, Tiles
 from inline.vectors import LANES, kernel
 
@@ -121,9 +120,9 @@ class Labelling(Generic[Tag]):
     def _label_piece(self, patches: Records) -> _LabelledPiece:
         image, _, first_row, first_column = paint(patches, 0, 0, False)
         mask = image > 0
-        reflectance = self._recent.crop(first_row, first_column, mask)
+        lines = self._recent.lines(first_row, len(mask))
         labellers = {id(one.pieces): one.pieces for held in self._held for one in held.readers if one.pieces}
-        codes = {key: one.label_piece(reflectance, mask) for key, one in labellers.items()}
+        codes = {key: one.label_piece(lines, mask, first_column) for key, one in labellers.items()}
         return _LabelledPiece(mask, first_row, first_column, codes)
 
     def _write(self, piece: _LabelledPiece, with_holes: bool) -> None:
@@ -158,15 +157,6 @@ def _strike_off(mask: Mask, rows: NDArray[np.int64], first_column: int, waiting:
             own, fresh = mask[rows[line]], waiting[line, first_column:]
             for column in range(len(own)):
                 fresh[column] = fresh[column] > own[column]
-
-
-def labelled_images(scan: Scan, reader: Reader) -> Iterator[tuple[int, Codes]]:
-    """Each strip's first line, and its codes."""
-    labelling: Labelling[int] = Labelling(Geometry(scan.capture.samples, 1.0, 1.0), scan.capture.bands)
-    for first, lines, tiles in scan.strips():
-        edges_mm = np.arange(first, first + lines + 1.0).tolist()
-        yield from ((at, both[0]) for at, both in labelling.add_for_images(first, tiles, edges_mm, (reader, reader)))
-    yield from ((at, both[0]) for at, both in labelling.flush_images())
 
 
 def warm_labelling(reader: Reader, bands: int) -> None:

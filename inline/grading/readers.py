@@ -20,8 +20,11 @@ Codes = NDArray[np.uint8]
 class PieceLabeller(Protocol):
     """For the window and piece scopes. A window never reaches past its piece, so both are given the whole piece."""
 
-    def label_piece(self, reflectance: NDArray[np.float32], mask: NDArray[np.bool_]) -> Codes:
-        """Takes lines × bands × samples, zero outside the mask. Gives BELT there, except in holes that it fills."""
+    def label_piece(self, lines: NDArray[np.float32], mask: NDArray[np.bool_], first_column: int) -> Codes:
+        """Takes the lines × bands × samples that the piece lies in, which hold anything outside its mask.
+
+        Gives codes for the mask's box: BELT outside the mask, except in holes that it fills.
+        """
 
 
 class Reader(NamedTuple):
@@ -36,9 +39,10 @@ class SplitMergeLabeller:
     def __init__(self, settings: SplitMerge, wavelengths_nm: Wavelengths, bands: int):
         self._settings, self._to_colour = settings, colour_weights(bands, wavelengths_nm)
 
-    def label_piece(self, reflectance: NDArray[np.float32], mask: NDArray[np.bool_]) -> Codes:
+    def label_piece(self, lines: NDArray[np.float32], mask: NDArray[np.bool_], first_column: int) -> Codes:
         from inline.segmentation.split_merge import find_defects
 
+        reflectance = lines[:, :, first_column : first_column + mask.shape[1]] * mask[:, None]
         colour = reflectance.swapaxes(1, 2) @ self._to_colour
         defects = find_defects(colour, mask, self._settings.min_size, self._settings.threshold)
         return np.where(mask, defects.astype(np.uint8) + np.uint8(FIRST_CLASS), np.uint8(BELT))

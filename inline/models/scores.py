@@ -52,22 +52,27 @@ def votes_of(scores: Floats, classes: int) -> Floats:
     return votes
 
 
+@step
+def softmax_of(scores: Floats, tile: int, classes: int, shares: Floats) -> None:
+    best, total = ranking(scores, tile, classes)[1], splat(0.0)
+    for row in range(classes):
+        share = exp2((load(scores, (tile, row)) - best) * LOG2_E)
+        store(shares, (tile, row), share)
+        total += share
+    for row in range(classes):
+        store(shares, (tile, row), load(shares, (tile, row)) / total)
+
+
 @kernel
 def softmax(scores: Floats, classes: int) -> Floats:
     shares = empty_vectors(len(scores), classes)
     for tile in range(len(scores)):
-        best, total = ranking(scores, tile, classes)[1], splat(0.0)
-        for row in range(classes):
-            share = exp2((load(scores, (tile, row)) - best) * LOG2_E)
-            store(shares, (tile, row), share)
-            total += share
-        for row in range(classes):
-            store(shares, (tile, row), load(shares, (tile, row)) / total)
+        softmax_of(scores, tile, classes, shares)
     return shares
 
 
-@kernel
-def activate(units: Floats, count: int, activation: int) -> None:
+@step
+def activate_rows(units: Floats, count: int, activation: int) -> None:
     """In place, on the first `count` rows. `activation` is a place in ACTIVATIONS."""
     for tile in range(len(units)):
         for row in range(count):
@@ -79,6 +84,11 @@ def activate(units: Floats, count: int, activation: int) -> None:
             elif activation == 3:
                 x = 2.0 / (1.0 + exp2(x * (-2 * LOG2_E))) - 1.0
             store(units, (tile, row), x)
+
+
+@kernel
+def activate(units: Floats, count: int, activation: int) -> None:
+    activate_rows(units, count, activation)
 
 
 @kernel

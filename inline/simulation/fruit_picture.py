@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from inline.files.captures import capture_of
 from inline.files.writing import replacing
-from inline.grading.labelling import labelled_images
+from inline.grading.label_images import labelled_images
 from inline.grading.readers import reader_of
 from inline.labels import RESERVED_NAMES
 from inline.line.inventory import Inventory

@@ -95,6 +95,9 @@ def _product_lanes(
     for probe in range(len(probes)):
         band = probes[probe]
         prefetch(raw, (line + 1, band, column))
+        if len(cells) > 1:  # an area camera's are too many to stay in the cache
+            prefetch(cells, (row + 1, band, 0, column))
+            prefetch(cells, (row + 1, band, 1, column))
         counts = load_within(raw, (line, band, column))
         value = (counts - load(cells, (row, band, 0, column))) * load(cells, (row, band, 1, column))
         value = where(value == value, value * (belt[probe, 0] * boost), belt[probe, 1])

@@ -10,8 +10,8 @@ import numpy as np
 from inline.errors import InputError
 from inline.models.forms import Form
 from inline.models.fruit.features import mixture_of
-from inline.models.fruit.labeller import pixel_classes
 from inline.models.fruit.method import FruitMethod, SpotJudge
+from inline.models.fruit.pixels import pixel_classes
 from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.spots import spots_in
 from inline.models.fruit.texture import contrasts, roots
@@ -41,11 +41,11 @@ LEAST_SPOTS, MOST_TURNS = 30, 12
 class _LongDescent(Design):
     """A rectifier network has the pixels here to gain from many steps at a falling rate."""
 
-    colours: int = 0  # of texture features
+    method: FruitMethod | None = None  # whose features these are
 
     def _fit_all(self, lesson: Lesson, seed: int) -> Form:
         given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
-        first = contrasts(self.colours) if self.colours else np.eye(lesson.features.shape[1])
+        first = contrasts(self.method) if self.method else np.eye(lesson.features.shape[1])
         layer = scaling(given["scale"], lesson.features @ first.T.astype(np.float32), lesson.classes)
         layer = Layer(layer.weights @ first, layer.bias) if layer else None
         task = through(layer, lesson.features), lesson.classes, len(lesson.sizes), hidden_sizes(given)
@@ -133,11 +133,7 @@ def fruit_design(options: TrainingOptions, classes: int, method: FruitMethod) ->
     design = design_for(options.classifier, options.parameters, None, classes)
     if design.name == "mlp" and design.settled()["activation"] == "relu":
         # Validation tunes on a small sample, which would favour too small a network.
-        return _LongDescent(
-            "mlp",
-            {"scale": "standard", "hidden": "32", **design.parameters},
-            colours=method.colours.outputs if method.colours else 0,
-        )
+        return _LongDescent("mlp", {"scale": "standard", "hidden": "32", **design.parameters}, method=method)
     return replace(design, per_class=None) if design.name in ("mlp", "cascade") else design
 
 

@@ -156,9 +156,7 @@ def _answers(
     for classifier, form, present, judge in fitted:
         if sight == "pixel":
             found = np.zeros_like(piece.mask)
-            found[piece.mask] = is_defect[
-                present[predict(form, piece.reflectance.swapaxes(1, 2)[piece.mask] @ mixture.T)]
-            ]
+            found[piece.mask] = is_defect[present[predict(form, piece.picture[piece.mask] @ mixture.T)]]
             yield classifier, found & fruit.judged
         else:
             by_code = np.zeros(256, np.bool_)
@@ -178,7 +176,7 @@ def _unsupervised(
     errors = defaultdict(list)
     for one in progress.over(specimens):
         judged = without_rim(with_holes_filled(one.piece.mask), options.fruit.erosion)
-        picture, mask = one.piece.reflectance.swapaxes(1, 2)[::side, ::side], judged[::side, ::side]
+        picture, mask = one.piece.picture[::side, ::side], judged[::side, ::side]
         for method, sees, chosen in trials:
             dark = _darker_class(picture[..., chosen], mask, method, options.seed)
             found = dark.repeat(side, 0).repeat(side, 1)[: len(judged), : judged.shape[1]] & judged

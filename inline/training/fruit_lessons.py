@@ -31,11 +31,16 @@ EDGE_PER_CLASS = 5  # edge pixels in all, as a multiple of the pixels for each c
 
 class Piece(NamedTuple):
     box: Box
-    reflectance: Floats
+    lines: Floats  # that it lies in, from side to side
     mask: Mask
 
+    @property
+    def picture(self) -> Floats:
+        """Its box, as lines × samples × bands."""
+        return self.lines[..., self.box[1]].swapaxes(1, 2) * self.mask[..., None]
+
     def seen(self, method: FruitMethod, mixture: Floats) -> Fruit:
-        return Fruit(method, mixture, self.reflectance, self.mask)
+        return Fruit(method, mixture, self.lines, self.mask, int(self.box[1].start))
 
 
 def pieces_of(scan: Scan) -> Iterator[Piece]:
@@ -52,8 +57,7 @@ def pieces_of(scan: Scan) -> Iterator[Piece]:
             read, strip = lines, scan.calibrator.reflectance(capture.read(lines.start, lines.stop), lines.start)
             strip[~np.isfinite(strip)] = 0
         mask = numbers[lines, samples] == number
-        own = strip[lines.start - read.start : lines.stop - read.start, :, samples]
-        yield Piece((lines, samples), np.ascontiguousarray(own * mask[:, None]), mask)
+        yield Piece((lines, samples), strip[lines.start - read.start : lines.stop - read.start], mask)
 
 
 def balanced_rows(lesson: Lesson, per_class: int, sound: int, seed: int) -> Indices:
@@ -107,7 +111,7 @@ def described(
                 lines, samples = np.nonzero((rows[piece.box] >= 0) & fruit.judged)
                 found = rows[piece.box][lines, samples]
                 reached[found], rows[piece.box][lines, samples] = True, -1
-                for part in np.array_split(rng.permutation(len(found)), LIGHTS if vary_light else 1):
+                for part in np.array_split(rng.permutation(len(found)), LIGHTS) if vary_light else [slice(None)]:
                     lit = piece.seen(method, mixture * _gains(len(mixture), vary_light, rng)) if vary_light else fruit
                     features[found[part]] = lit.features_at(lines[part], samples[part])
     classes = material.labelled.classes[reached]

@@ -75,7 +75,7 @@ def test_texture_has_the_local_means_of_the_fruit_alone():
     np.testing.assert_allclose(features[:, 0], red[mask], atol=1e-6)
     np.testing.assert_allclose(features[:, 3], mean(red, 1.5), atol=1e-4)
     np.testing.assert_allclose(features[:, 6] ** 4 - 0.005, np.sqrt(mean(red**2, 1.5) - mean(red, 1.5) ** 2), atol=2e-3)
-    for column, sigma in ((9, 4), (18, 10), (27, 24)):
+    for column, sigma in ((9, 4), (21, 10), (33, 24)):
         assert np.std(features[:, column] - mean(red, sigma)) < 0.25 * np.std(mean(red, sigma))
 
 

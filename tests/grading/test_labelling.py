@@ -22,8 +22,8 @@ from tests.twins.grading import pieces_of
 class AboveTheMean:
     """A model that cannot label a pixel without its piece."""
 
-    def label_piece(self, reflectance, mask):
-        first = reflectance[:, 0]
+    def label_piece(self, lines, mask, first_column=0):
+        first = lines[:, 0, first_column : first_column + mask.shape[1]]
         return ((first > np.round(first[mask].mean(), 4)).astype(np.uint8) + FIRST_CLASS) * mask
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from inline.files.captures import capture_of
 from inline.files.labels import Labels
-from inline.grading.labelling import labelled_images
+from inline.grading.label_images import labelled_images
 from inline.grading.readers import reader_of
 from inline.labels import FIRST_CLASS
 from inline.spectra.scans import scan_of

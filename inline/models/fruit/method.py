@@ -14,9 +14,8 @@ NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -
 MOST_DOWNSAMPLING = 8
 SHAPE_FEATURES = 5  # of a spot
 MOST_EROSION = 0.5
-TEXTURE_FEATURES = (
-    12  # for each colour: its value, its mean and spread close by, and three more at each of three scales
-)
+SCALES = (4.0, 10.0, 24.0, 60.0)  # of texture: standard deviations, in pixels
+CLOSE_FEATURES, WIDE_FEATURES = 3, 4  # of texture, for each colour: close by, and at each of those scales
 
 
 class SpotJudge(msgspec.Struct, frozen=True, eq=False):
@@ -38,6 +37,7 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     downsample: int = 1
     roots: bool = True  # not of a photograph, whose gamma has taken them already
     outlined: bool = True  # without a background, there is no fruit to measure a distance on
+    scales: tuple[float, ...] = SCALES
     judge: SpotJudge | None = None
 
     def __post_init__(self) -> None:
@@ -46,6 +46,7 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
         require(self.colours is None or self.colours.inputs == self.channels, "colours do not fit the channels")
         require(0 <= self.erosion <= MOST_EROSION, "the erosion is out of range")
         require(1 <= self.downsample <= MOST_DOWNSAMPLING, "the down-sampling is out of range")
+        require(self.scales and all(SCALES[0] <= one <= SCALES[-1] for one in self.scales), "a scale is out of range")
 
     @property
     def channels(self) -> int:
@@ -54,7 +55,7 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     @property
     def feature_count(self) -> int:
         if self.colours:
-            return TEXTURE_FEATURES * self.colours.outputs + 1
+            return (CLOSE_FEATURES + WIDE_FEATURES * len(self.scales)) * self.colours.outputs + 1
         return (3 + self.neighbours) * self.channels + 1
 
     def require_fit(self, channels: int, classes: int) -> None:

@@ -9,13 +9,9 @@ from numpy.typing import NDArray
 from inline.labels import FIRST_CLASS
 from inline.models.fruit.features import Fruit
 from inline.models.fruit.method import SHAPE_FEATURES, spot_feature_count
+from inline.models.fruit.pixels import PixelClasses
 from inline.models.fruit.region import Places, spots_of
 from inline.vectors import LANES, Floats, kernel
-
-
-class PixelClasses(NamedTuple):
-    codes: NDArray[np.uint8]  # laid out as the fruit's planes are
-    shares: Floats  # rows × tiles of a row × classes × lanes; only for tiles that are not all sound skin
 
 
 class Spots(NamedTuple):
