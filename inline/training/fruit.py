@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 from inline.errors import InputError
 from inline.models.forms import Form
 from inline.models.fruit.features import mixture_of
-from inline.models.fruit.method import FruitMethod, SpotJudge
+from inline.models.fruit.method import SCALES, FruitMethod, SpotJudge
 from inline.models.fruit.pixels import pixel_classes
 from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.spots import spots_in
@@ -34,6 +35,7 @@ MOST_FOR_EDGES = 2_500_000
 MOST_CHANNELS, MOST_COLOURS = 16, 4
 EPOCHS, LEAST_STEPS, DECAY = 10, 1500, 0.3  # the last is times the network's alpha
 JUDGE = {"scale": "standard", "hidden": "32", "alpha": 0.003}
+PIECES_SIZED, WIDEST_SHARE = 30, 0.25  # the second is the widest scale, against a typical fruit's side
 LEAST_SPOTS, MOST_TURNS = 30, 12
 
 
@@ -121,6 +123,7 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
         wanted.downsample,
         is_linear,
         all(scan.belt for scan, _ in material.examples),
+        _scales(material, wanted.downsample) if colours else SCALES,
     )
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
@@ -156,6 +159,14 @@ def _preprocessing(material: Material, options: TrainingOptions) -> Preprocessin
 
 def _mixture(preprocessing: Preprocessing, material: Material) -> Floats:
     return mixture_of(preprocessing.plan(material.bands, material.wavelengths_nm), material.bands)
+
+
+def _scales(material: Material, downsample: int) -> tuple[float, ...]:
+    """One that spans the fruit would only tell which fruit it is."""
+    pieces = islice((piece for scan, _ in material.examples for piece in pieces_of(scan)), PIECES_SIZED)
+    areas = np.array([1, *(np.count_nonzero(piece.mask) for piece in pieces)], np.float64)
+    side = np.sqrt(np.average(areas, weights=areas)) / downsample
+    return tuple(scale for scale in SCALES if scale <= max(WIDEST_SHARE * side, SCALES[0]))
 
 
 def _colours(levels: Floats) -> Layer:
