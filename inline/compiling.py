@@ -1,8 +1,10 @@
 """The decorators that make numba kernels and their parts."""
 
+import gc
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -28,7 +30,7 @@ def kernel(function: Function) -> Function:
     index._source_stamp = _stamp_of(Path(function.__code__.co_filename))
 
     def one_at_a_time(signature: Any) -> Any:
-        with global_compiler_lock, FileLock(f"{index._index_path}.lock"):
+        with global_compiler_lock, FileLock(f"{index._index_path}.lock"), _no_collection():
             return compile_or_load(signature)
 
     compiled.compile = one_at_a_time
@@ -46,6 +48,18 @@ def routine(function: Function) -> Function:
     Counting takes atomic instructions, and each of those waits for all streamed stores to reach memory.
     """
     return cast(Function, _compiled(_nrt=False, no_cpython_wrapper=True)(function))
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Collecting garbage would take a fifth of the time to compile."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @cache

@@ -23,6 +23,7 @@ class Frame(NamedTuple):
     id: int  # unwrapped: rises by one for each frame that the camera took, so that a jump is a loss
     time_s: float  # time.monotonic() at the middle of the first row's exposure
     damage: str | None = None  # why the pixels cannot be trusted
+    by_arrival: bool = False  # the camera's times are right only for as long as its frames are grabbed promptly
 
 
 class Camera(Protocol):

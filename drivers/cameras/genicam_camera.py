@@ -187,7 +187,7 @@ class GenICamCamera(ABC, Generic[SettingsT]):
             time_s = (
                 self._clock.guess_s(now_s, self._empty_s) if self._clock else self._empty_s - self._timing.arrival_s
             )
-            return self._noted(Frame(self._ids.next(None), time_s, INCOMPLETE), now_s)
+            return self._noted(Frame(self._ids.next(None), time_s, INCOMPLETE, by_arrival=True), now_s)
         if buffer is None:
             return None
         arrived_s = time.monotonic()
@@ -206,7 +206,7 @@ class GenICamCamera(ABC, Generic[SettingsT]):
         finally:
             buffers.give_back(buffer)
         damage, self._alert = damage or self._alert, None
-        return self._noted(Frame(frame_id, time_s, damage), arrived_s)
+        return self._noted(Frame(frame_id, time_s, damage, not (self._clock and self._clock.latched)), arrived_s)
 
     def _noted(self, frame: Frame, now_s: float) -> Frame:
         """Damage that lasts is a failure of the device, which setting it up again may cure."""

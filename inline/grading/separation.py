@@ -72,7 +72,7 @@ class Separator:
                     settled.append([*bars[bar].tolist(), tail_mm])
                 yield Part(piles[own:near], piles[near:stop] if shared_pixels else None, front_mm, tail_mm, done)
         if settled:
-            self._settled = np.vstack([self._settled, settled])
+            self._settled = np.array(sorted(self._settled.tolist() + settled))
 
 
 @kernel
@@ -86,20 +86,18 @@ def _after(patches: Records, from_mm: float) -> Records:
 
 @kernel
 def _lie_on(bars: Doubles, patches: Records, places: Doubles, within_mm: float) -> NDArray[np.bool_]:
-    """Which bars are this clump's, and not another's."""
-    found, along_mm = np.zeros(len(bars), np.bool_), np.sort(bars[:, ALONG])
-    across_mm, order = bars[:, ACROSS], np.argsort(bars[:, ALONG])
-    first = 0
+    """Which bars are this clump's, and not another's. They are in order along the belt."""
+    found, first = np.zeros(len(bars), np.bool_), 0
     for patch in patches if len(bars) else patches[:0]:
         # Patches come nearly in order, so the bars beside one are found in a step or two from those of the last.
-        while first and along_mm[first - 1] >= patch.from_mm - within_mm:
+        while first and bars[first - 1, ALONG] >= patch.from_mm - within_mm:
             first -= 1
-        while first < len(bars) and along_mm[first] < patch.from_mm - within_mm:
+        while first < len(bars) and bars[first, ALONG] < patch.from_mm - within_mm:
             first += 1
         edge_mm, pixel_mm, bar = places[patch.camera, 0], places[patch.camera, 1], first
-        while bar < len(bars) and along_mm[bar] <= patch.to_mm + within_mm:
-            at_mm = across_mm[order[bar]] - edge_mm
-            found[order[bar]] |= patch.start * pixel_mm - within_mm <= at_mm <= patch.stop * pixel_mm + within_mm
+        while bar < len(bars) and bars[bar, ALONG] <= patch.to_mm + within_mm:
+            at_mm = bars[bar, ACROSS] - edge_mm
+            found[bar] |= patch.start * pixel_mm - within_mm <= at_mm <= patch.stop * pixel_mm + within_mm
             bar += 1
     return found
 

@@ -1,5 +1,6 @@
 """The line file: hardware and geometry."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -19,7 +20,6 @@ from inline.settings.operation import Keeping, Network
 from inline.settings.places import find_line_file, state_folder
 from inline.settings.replay import ReplaySettings
 from inline.simulation.devices import SIMULATED_PORT, SimulatedCameraSettings, Simulation
-from inline.stages.folding import folded_format
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 Millimetres = Annotated[float, Field(ge=-100_000, le=100_000, strict=True)]
@@ -71,7 +71,9 @@ class CameraMount(Settings):
 
     @cached_property
     def format(self) -> FrameFormat:
-        return folded_format(self.device.format(), len(self.views_deg))
+        """Several views in one frame are laid side by side."""
+        form, views = self.device.format(), max(len(self.views_deg), 1)
+        return replace(form, rows=form.rows // views, samples=form.samples * views)
 
     @property
     def lines_per_s(self) -> float:

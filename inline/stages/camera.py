@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import Any
 
-from drivers.cameras.base import Camera
+from drivers.cameras.base import Camera, Frame
+from inline.settings.budget import Budget
 from inline.stages.base import Context, Stage
 from inline.stages.faults import Fault
 from inline.stages.folding import FoldedCamera
@@ -15,6 +16,8 @@ from inline.stages.sizes import most_frames
 GRAB_S = 0.02
 # Each message costs every stage some microseconds, so a faster camera's frames go several at a time.
 MESSAGE_EVERY_S = 0.0008
+# So do any camera's once no product has been seen for a while, within this share of the software's time.
+IDLE_AFTER_S, IDLE_SHARE, LONGEST_PAUSE_S = 0.5, 0.1, 0.015
 
 
 class CameraStage(Stage):
@@ -24,6 +27,10 @@ class CameraStage(Stage):
         self._ring, mount = context.raw, self.line.mounts[context.camera]
         self._rows, self._most_frames = mount.format.rows, most_frames(mount)
         self._pause_s = MESSAGE_EVERY_S if mount.device.frames_per_s * MESSAGE_EVERY_S > 1 else 0
+        self._idle_pause_s = max(
+            self._pause_s, min(IDLE_SHARE * Budget.of(self.line).software_ms / 1000, LONGEST_PAUSE_S)
+        )
+        self._tiles_written, self._product_seen_s = -1, 0.0
         self._device = device or _open(context)
         if len(mount.views_deg) > 1:
             self._device = FoldedCamera(self._device, mount.device.format(), mount.white_strip)
@@ -63,13 +70,21 @@ class CameraStage(Stage):
         if not frames:
             return
         self._ring.publish(entry, len(frames) * self._rows)
-        self._due_s = self.context.clock() + (self._pause_s if len(frames) < count else 0)
+        now_s = self.context.clock()
+        self._due_s = now_s + (self._pause(now_s, frames[-1]) if len(frames) < count else 0)
         damaged = [frame for frame in frames if frame.damage]
         if damaged:
             name = list(self.line.cameras)[self.context.camera]
             self.raise_fault(Fault.FRAMES_DAMAGED, f"{name}: {damaged[0].damage}", for_s=10)
         ids, times_s = [frame.id for frame in frames], [frame.time_s for frame in frames]
         yield Frames(self.context.camera, entry, ids, times_s, [frame.id for frame in damaged], self.context.restarts)
+
+    def _pause(self, now_s: float, last: Frame) -> float:
+        assert self.context.tiles
+        if self._tiles_written != (written := self.context.tiles.written):
+            self._tiles_written, self._product_seen_s = written, now_s
+        idle = now_s - self._product_seen_s > IDLE_AFTER_S and not last.by_arrival
+        return self._idle_pause_s if idle else self._pause_s
 
     def close(self) -> None:
         self._device.close()

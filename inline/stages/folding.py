@@ -1,6 +1,5 @@
 """Lays the views in one camera's frame side by side, so that each has rows that tile the belt."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,6 @@ from numpy.typing import NDArray
 from drivers.cameras.base import Camera, Frame, FrameFormat
 
 BLUR_SAMPLES = 2
-
-
-def folded_format(form: FrameFormat, views: int) -> FrameFormat:
-    return replace(form, rows=form.rows // views, samples=form.samples * views) if views > 1 else form
 
 
 def fold(frame: NDArray[Any], white_strip: tuple[int, int] | None, into: NDArray[Any]) -> None:

@@ -20,7 +20,7 @@ class Kind(NamedTuple):
 
 
 STAGES = (
-    Kind("camera", "inline.stages.camera:CameraStage", "assemble", True, ("raw",), priority=44),
+    Kind("camera", "inline.stages.camera:CameraStage", "assemble", True, ("raw", "tiles"), priority=44),
     Kind("assemble", "inline.stages.assemble:AssembleStage", "calibrate", priority=43),
     Kind(
         "calibrate",
