@@ -2,11 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+
+from inline.line.priority import step_aside
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -63,6 +66,19 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (group_of(item) != "real time", not item.get_closest_marker("lengthy")))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Where that is allowed, a test in real time comes before whatever else keeps the machine busy."""
+    if not item.get_closest_marker("real_time"):
+        return (yield)
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    try:
+        return (yield)
+    finally:
+        step_aside()
 
 
 def pytest_sessionfinish(session):

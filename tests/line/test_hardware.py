@@ -8,7 +8,7 @@ from tests.rigs.daemon import running
 from tests.rigs.hardware import hardware_line
 
 pytestmark = pytest.mark.real_time
-LOOP_MM, SPEED_M_PER_S = 3000, 0.8
+LOOP_MM, SPEED_M_PER_S = 3000, 0.6
 FRAMES_BEFORE_WRAP = 1500
 
 

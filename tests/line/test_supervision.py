@@ -162,7 +162,7 @@ def test_stages_get_cores_of_their_own_where_there_are_enough(line_folder):
 
 def test_named_cores_are_used(line_folder):
     core = max(os.sched_getaffinity(0))
-    with running(unhurried(line_folder, {"cores": [core], "real_time": False})) as daemon:
+    with running(unhurried(line_folder, {"cores": [core]})) as daemon:
         status = daemon.wait_for(all_up, 240)
         assert (status["cores"], status["real_time"]) == (f"the stages share cores {core}", False)
         assert all(os.sched_getaffinity(stage["pid"]) == {core} for stage in status["stages"])

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from inline.records.reading import open_records
 from tests.rigs.daemon import edit
 
-# A slow belt leaves every stage more than a second, however busy the machine is.
+# A slow belt leaves every stage more than a second, however busy the machine is. Real-time priority is left to the
+# tests that need it.
 UNHURRIED = {
+    "real_time": False,
+    "cameras.spectrograph.device.rows": 5,
     "belt.speed_m_per_s": 0.25,
     "belt.longest_piece_mm": 150.0,
     "cameras.spectrograph.device.rate_hz": 250.0,
@@ -16,6 +19,13 @@ UNHURRIED = {
     "controllers.valves.silence_ms": 1000.0,
     "simulation.coverage": 0.15,
     "simulation.defective_share": 0.4,
+}
+# For a test that waits for many pieces: twice the speed, with the nozzles twice as far.
+BRISK = {
+    "belt.speed_m_per_s": 0.5,
+    "cameras.spectrograph.device.rate_hz": 500.0,
+    "outlets.reject.distance_mm": 600.0,
+    "simulation.outlets.reject.distance_mm": 600.0,
 }
 
 

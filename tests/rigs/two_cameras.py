@@ -60,7 +60,6 @@ def write_line(folder, cameras=("spectral", "colour"), changes=None, references=
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe | {"grades": [{"name": "good", "defects": limits}]}))
     line = {
         "recipe": "recipe.toml",
-        "real_time": False,
         "belt": {"speed_m_per_s": 1.0},
         "cameras": mounts,
         "controllers": {"valves": {"port": "simulated"}},

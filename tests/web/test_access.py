@@ -153,6 +153,7 @@ def test_the_right_to_change_lapses_after_a_shift(tmp_path, monkeypatch):
         assert passwords.holder_of(ticket) == holder
 
 
+@pytest.mark.real_time
 def test_the_demo_serves_its_line_and_takes_it_down_at_the_end(line_folder):
     with serving("demo", "--web", "--line", line_folder) as demo:
         while not (now := demo.get("now").json)["status"] or not now["status"]["pieces"]:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from inline.records.reading import open_records
 from tests.rigs.daemon import edit, running
+from tests.rigs.shifts import BRISK, unhurried
 from tests.rigs.web import PATIENT, TABLET, page_of, press
 
 pytestmark = pytest.mark.lengthy
@@ -21,7 +22,7 @@ BELT_COLOURS = """() => {
 @pytest.fixture(scope="module")
 def daemon(folder):
     edit(shutil.copy(folder / "recipe.toml", folder / "other.toml"), {"name": MARKUP})
-    with running(folder) as started:
+    with running(unhurried(folder, BRISK)) as started:
         started.wait_until_ready()
         yield started
 

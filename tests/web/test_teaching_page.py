@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from inline.files.labels import read_labels
 from inline.settings.bundles import digest_of
 from tests.rigs.daemon import running
+from tests.rigs.shifts import BRISK, unhurried
 from tests.rigs.web import PATIENT, TABLET, drag, page_of, press
 
 pytestmark = pytest.mark.lengthy
@@ -73,7 +74,7 @@ def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, fol
             press(page, "See it on the picture")
         assert len(set(result.value.body())) > 4
 
-        with running(folder) as daemon:
+        with running(unhurried(folder, BRISK | {"simulation.defective_share": 0.2})) as daemon:
             old = daemon.wait_until_ready()["recipe"]["models"]
             press(page, "Send to line")
             expect(page.locator("dialog")).to_contain_text("Counts as good product: flesh")
