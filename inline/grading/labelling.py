@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from inline.grading.readers import Codes, Reader
 from inline.grading.recent_rows import RecentRows
 from inline.grading.runs import NO_RUNS, Runs, runs_of
 from inline.labels import BELT, GLARE, PRODUCT, UNKNOWN
+from inline.sharing import Sharing, Workers
 from inline.spectra.tiles import COLUMN_SHIFT, LINE_SHIFT, Tiles
 from inline.vectors import LANES, kernel
 
@@ -24,7 +25,6 @@ Readers = tuple[Reader, Reader]  # the one in use and the one that it replaced, 
 Images = tuple[Codes, Codes]  # theirs
 Mask = NDArray[np.bool_]
 
-LEAST_SHARED_TILES = 64
 MOST_PIECE_VALUES = 40_000_000  # a piece whose lines hold more is labelled in parts
 
 
@@ -56,9 +56,10 @@ class Labelling(Generic[Tag]):
         bands: int,
         first_look_mm: float = math.inf,
         longest_mm: float = math.inf,
-        workers: tuple[Executor, int] | None = None,
+        workers: Workers | None = None,
     ):
-        self._samples, self._bands, self._workers = geometry.samples, bands, workers
+        self._samples, self._bands = geometry.samples, bands
+        self._tiles_shared, self._pieces_shared = Sharing(workers), Sharing(workers)
         longest_mm = min(longest_mm, MOST_PIECE_VALUES / geometry.samples / bands * geometry.mm_per_line)
         self._builder, self._first_look_mm = PieceBuilder([geometry], first_look_mm, longest_mm), first_look_mm
         self._held: deque[_Held[Tag]] = deque()
@@ -99,18 +100,17 @@ class Labelling(Generic[Tag]):
 
     def _label_pixels(self, tiles: NDArray[np.uint8], lines: int, reader: Reader) -> Codes:
         image = np.zeros((lines, self._samples), np.uint8)
-        if self._workers and len(tiles) >= LEAST_SHARED_TILES:
-            pool, count = self._workers
-            list(pool.map(lambda share: reader.pixels.label(share, image), np.array_split(tiles, count)))
-        elif len(tiles):
-            reader.pixels.label(tiles, image)
+        if len(tiles):
+            self._tiles_shared.parts(len(tiles), lambda start, stop: reader.pixels.label(tiles[start:stop], image))
         return image
 
     def _look(self, lines: Records, runs: Runs) -> Iterator[tuple[Tag, Images]]:
         looks, patches, unjudged_mm, self._open_mm = self._builder.add(lines, runs)
         pieces = [patches[first:last] for first, last, *_ in looks.tolist()]
-        share_out = self._workers[0].map if self._workers and len(pieces) > 1 else map
-        for look, labelled in zip(looks, list(share_out(self._label_piece, pieces)), strict=True):
+        parts = self._pieces_shared.parts(
+            len(pieces), lambda start, stop: [*map(self._label_piece, pieces[start:stop])]
+        )
+        for look, labelled in zip(looks, chain(*parts), strict=True):
             # Some of a longer piece's strips may have gone, and results must not depend on which.
             self._write(labelled, with_holes=bool(look["seen_mm"] - look["front_mm"] < self._first_look_mm))
         while self._held and self._held[0].to_mm <= unjudged_mm:

@@ -17,6 +17,7 @@ from inline.grading.recipe import Recipe
 from inline.grading.runs import runs_of
 from inline.grading.views import each_view, split_views
 from inline.labels import FIRST_CLASS
+from inline.line.cores import workers_of
 from inline.settings.budget import Budget
 from inline.settings.bundles import Calibration, Setup
 from inline.settings.line import CameraMount, Line
@@ -42,7 +43,10 @@ def load_of(line: Line, setup: Setup, calibrations: list[Calibration]) -> float:
         copying, *shared = (
             seconds * mount.lines_per_s for seconds in _pixel_s_per_line(mount, place, calibration, reader)
         )
-        busiest, total = max(busiest, copying, max(shared) / mount.workers), total + copying + sum(shared)
+        busiest, total = (
+            max(busiest, copying, max(shared) / workers_of(line, cores)[list(line.cameras).index(name)]),
+            total + copying + sum(shared),
+        )
     return max(busiest, total / max(cores - MESSAGING_CORES, cores / 2))
 
 

@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from inline.settings.line import Line
-from inline.stages.table import Post
+from inline.stages.table import Post, posts_of
 
 SPARE_CORES = 2  # for the supervisor, the readers and the rest of the computer
+MOST_WORKERS = 4  # unless the line file asks for more
 
 
 class Pinning(NamedTuple):
@@ -22,9 +23,22 @@ class Pinning(NamedTuple):
         return self.cores.get(process) or sorted(set(self.allowed).difference(*self.cores.values()))
 
 
+def workers_of(line: Line, cores: int) -> list[int]:
+    """For each camera, on a computer with so many cores. Where the stages must share, one core is left to the rest."""
+    singles = sum(not post.kind.has_workers for post in posts_of(line))
+    cores, spare = (len(set(line.cores)), 0) if line.cores else (cores, SPARE_CORES)
+    own, shared = (cores - spare - singles) // len(line.cameras), (cores - 1) // len(line.cameras)
+    return [mount.workers or max(1, min(own if own >= 2 else shared, MOST_WORKERS)) for mount in line.mounts]
+
+
 def pin(line: Line, posts: Sequence[Post], allowed: Collection[int], resources: ExitStack) -> Pinning:
-    """Each stage has cores of its own where there are enough. Otherwise they share those that the line file names."""
-    needs = {post.name: line.mounts[post.camera].workers if post.kind.has_workers else 1 for post in posts}
+    """Where there are enough, each stage has a core of its own, and a camera's workers have some between them.
+
+    Otherwise the stages share those that the line file names.
+    """
+    workers = workers_of(line, len(allowed))
+    owners = {post.name: post.camera if post.kind.has_workers else post.name for post in posts}
+    needs = {owner: max(2, workers[owner]) if isinstance(owner, int) else 1 for owner in owners.values()}
     needed = sum(needs.values())
     if line.cores == ():
         return Pinning({}, "not pinned, as the line file says")
@@ -43,10 +57,12 @@ def pin(line: Line, posts: Sequence[Post], allowed: Collection[int], resources: 
             resources.push(claims.pop_all())
     listed = ", ".join(map(str, cores))
     if len(cores) < needed:
-        return Pinning(dict.fromkeys(needs, cores), f"the stages share cores {listed}", allowed)
+        return Pinning(dict.fromkeys(owners, cores), f"the stages share cores {listed}", allowed)
     each = iter(cores)
-    own = {name: [next(each) for _ in range(count)] for name, count in needs.items()}
-    return Pinning(own, f"each stage has its own, among {listed}", allowed)
+    own = {owner: [next(each) for _ in range(count)] for owner, count in needs.items()}
+    return Pinning(
+        {name: own[owner] for name, owner in owners.items()}, f"each stage has its own, among {listed}", allowed
+    )
 
 
 def _claim(core: int, resources: ExitStack) -> bool:

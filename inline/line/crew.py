@@ -13,7 +13,7 @@ import zmq.asyncio
 
 from inline.errors import InputError
 from inline.line.child import Child
-from inline.line.cores import pin
+from inline.line.cores import pin, workers_of
 from inline.line.memory import TRAVEL, memory_sizes, preview_layouts
 from inline.line.reports import Assignment, FromStage, Hello, Leave, Report, ToStage
 from inline.line.sockets import bind_inner
@@ -59,6 +59,7 @@ class Crew:
         resources.callback(self._kill)
         self._from_mm: float | None = None  # of the latest setup
         self.pinning = pin(file.line, [child.post for child in self.vital], os.sched_getaffinity(0), resources)
+        self._workers = workers_of(file.line, len(os.sched_getaffinity(0)))
         self._bundles: list[Bundle] = []  # that a strip on its way may still name
         self._commits: dict[int | None, Commit] = {}
         self._decode = msgspec.msgpack.Decoder(FromStage).decode
@@ -89,7 +90,16 @@ class Crew:
                 child.assigned = True
                 line = str(self._file.path), self._file.text
                 commits, cores = list(self._commits.values()), self.pinning.cores_of(child.post.name)
-                job = Assignment(child.post, *line, child.restarts, self.memory, self._bundles, commits, cores)
+                job = Assignment(
+                    child.post,
+                    *line,
+                    child.restarts,
+                    self.memory,
+                    self._bundles,
+                    commits,
+                    cores,
+                    self._workers[child.post.camera],
+                )
                 self._send(identity, job)
                 continue
             first = child.report is None

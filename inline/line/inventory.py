@@ -13,6 +13,7 @@ from inline.line.state import State
 from inline.settings.bundles import Bundle, Calibration, Setup
 from inline.settings.line import LineFile
 from inline.settings.places import state_folder
+from inline.spectra.references import exposures_differ
 from inline.stages.faults import Fault
 
 
@@ -86,7 +87,7 @@ class Inventory:
             yield Fault.NO_REFERENCES if camera else Fault.NO_RECIPE, cause
         for (camera, calibration), report in zip(self.calibrations.items(), camera_reports, strict=True):
             taken_us, now_us = calibration.exposure_us, report and report.gauges.get("exposure_us")
-            if taken_us and now_us and abs(taken_us / now_us - 1) > 0.01:
+            if exposures_differ(taken_us, now_us):
                 yield Fault.NO_REFERENCES, f"{camera}: they are for {taken_us:g} µs, and the exposure is {now_us:g} µs"
 
     def reference_summary(self) -> dict[str, dict[str, Any]]:

@@ -42,8 +42,13 @@ def ring_in(line: Line, name: str, camera: int, memory: Callable[[str], mmap.mma
 
 
 def context_for(
-    file: LineFile, post: Post, memory: Callable[[str], mmap.mmap], clock: Callable[[], float], restarts: int = 0
+    file: LineFile,
+    post: Post,
+    memory: Callable[[str], mmap.mmap],
+    clock: Callable[[], float],
+    restarts: int = 0,
+    workers: int = 1,
 ) -> Context:
     rings = {name: ring_in(file.line, name, post.camera, memory) for name in post.kind.rings}
     travel = travel_of(file.line.belt, memory(TRAVEL))
-    return Context(file, clock, travel, post.camera, rings.get("raw"), rings.get("tiles"), restarts)
+    return Context(file, clock, travel, post.camera, rings.get("raw"), rings.get("tiles"), restarts, workers)

@@ -27,6 +27,7 @@ class Assignment(_Tagged):
     bundles: list[Bundle]
     commits: list[Commit]
     cores: list[int]  # none, unless it is pinned
+    workers: int
 
 
 class Order(_Tagged):

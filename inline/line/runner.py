@@ -160,7 +160,7 @@ def _make_stage(file: LineFile, job: Assignment) -> Stage:
     def memory(name: str) -> mmap.mmap:
         return attach(job.memory[name])
 
-    context = context_for(file, job.post, memory, time.monotonic, job.restarts)
+    context = context_for(file, job.post, memory, time.monotonic, job.restarts, job.workers)
     rings = {name: rings_in(file.line, name, memory) for name in job.post.kind.reads}
     stage: Stage = resolve_name(job.post.kind.maker)(context, **rings)
     return stage

@@ -40,7 +40,8 @@ class VirtualLine:
                 continue
             devices: dict[str, Sequence[object]] = {"camera": cameras[post.camera :][:1], "reject": [banks]}
             stage = self.stages[post.name] = resolve_name(post.kind.maker)(
-                context_for(file, post, memory, clock), *devices.get(post.kind.name, [])
+                context_for(file, post, memory, clock, workers=file.line.mounts[post.camera].workers or 1),
+                *devices.get(post.kind.name, []),
             )
             stage.start_with(bundles, [Commit.of(bundle) for bundle in bundles])
             self._receivers[post.name] = [receiver.name for receiver in receivers_of(file.line, post)]

@@ -67,7 +67,7 @@ class CameraMount(Settings):
     least_lamp: Share = 0.7  # of the brightness at which the white was taken
     # Whole fruit: how far it has turned in each view that this camera takes.
     views_deg: Annotated[tuple[Degrees, ...], Field(max_length=12)] = ()
-    workers: Annotated[int, Field(ge=1, le=64, strict=True)] = 1
+    workers: Annotated[int, Field(ge=1, le=64, strict=True)] | None = None  # unless given, chosen
 
     @cached_property
     def format(self) -> FrameFormat:

@@ -98,8 +98,13 @@ class References(msgspec.Struct, frozen=True, eq=False):
         return unpack(data, name, "references", FORMAT, cls)
 
 
+def exposures_differ(taken_us: float | None, wanted_us: float | None) -> bool:
+    """One that is not known differs from none."""
+    return bool(taken_us and wanted_us and abs(taken_us / wanted_us - 1) > EXPOSURE_TOLERANCE)
+
+
 def require_same_exposure(what: str, taken_us: float | None, wanted_us: float | None) -> None:
-    if taken_us and wanted_us and abs(taken_us / wanted_us - 1) > EXPOSURE_TOLERANCE:
+    if exposures_differ(taken_us, wanted_us):
         raise InputError(f"the exposure of {what} is {taken_us:g} µs, but the picture's is {wanted_us:g} µs")
 
 

@@ -27,6 +27,7 @@ class Context:
     raw: Ring | None = None
     tiles: Ring | None = None
     restarts: int = 0
+    workers: int = 1
 
 
 class Stage:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from inline.settings.budget import Budget
 from inline.settings.bundles import Bundle, Calibration
+from inline.sharing import Sharing
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References
@@ -14,8 +15,6 @@ from inline.stages.base import Context, Prepared, Stage
 from inline.stages.messages import End, Loss, Message, Strip, Tiled
 from inline.stages.sizes import most_lines
 from inline.stages.watch import PictureWatch
-
-LEAST_SHARED_LINES = 4  # for each worker
 
 
 class CalibrateStage(Stage):
@@ -26,7 +25,8 @@ class CalibrateStage(Stage):
         self._raw, self._tiles = context.raw, context.tiles
         self._name, self._mount = list(self.line.cameras.items())[context.camera]
         self._most_lines, self._last_chance_mm = most_lines(self._mount), Budget.of(self.line).last_chance_mm
-        self._pool = ThreadPoolExecutor(self._mount.workers)
+        self._pool = ThreadPoolExecutor(context.workers)
+        self._sharing = Sharing((self._pool, context.workers))
         self._calibrators: Prepared[Calibrator] = Prepared()
         self._calibration = 0
         self._watch = PictureWatch(self._mount)
@@ -88,11 +88,7 @@ class CalibrateStage(Stage):
             count = calibrator.run(raw, tiles[first : calibrator.most_tiles(stop)], strip.entry + start, lamp)
             return Tiled(strip.part(start, stop) if stop - start < strip.lines else strip, entry + first, count)
 
-        if (workers := min(self._mount.workers, strip.lines // LEAST_SHARED_LINES)) > 1:
-            cuts = [strip.lines * worker // workers for worker in range(workers + 1)]
-            done = list(self._pool.map(run, cuts, cuts[1:]))
-        else:
-            done = [run(0, strip.lines)]
+        done = self._sharing.parts(strip.lines, run)
         self._tiles.publish(entry, done[-1].entry + done[-1].tiles - entry)
         yield from done if self._raw.holds(strip.entry) else [Tiled(strip.lost(Loss.OVERLOAD))]
         following = strip.entry + strip.lines

@@ -21,7 +21,7 @@ class ClassifyStage(Stage):
         self._tiles, budget = context.tiles, Budget.of(self.line)
         self._name, mount = list(self.line.cameras.items())[context.camera]
         self._format, self._last_chance_mm = mount.format, budget.last_chance_mm
-        self._pool = ThreadPoolExecutor(mount.workers)
+        self._pool = ThreadPoolExecutor(context.workers)
         self._readers: Prepared[Reader] = Prepared()
         self._by_digest: dict[str, Reader] = {}
         self._labelling: Labelling[Strip] = Labelling(
@@ -29,7 +29,7 @@ class ClassifyStage(Stage):
             mount.format.bands,
             budget.hold_mm,
             self.line.belt.longest_piece_mm,
-            (self._pool, mount.workers) if mount.workers > 1 else None,
+            (self._pool, context.workers),
         )
 
     def prepare(self, bundle: Bundle) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inline.grading.verdicts import Piece
+from inline.grading.verdicts import Verdict
 
 
 class Event(Struct, tag_field="topic"):
@@ -19,13 +19,7 @@ class Provenance(Struct, frozen=True):
     references: dict[str, str]
 
 
-class VerdictGiven(Event, tag="verdict"):
-    piece: Piece
-    verdict: Literal["pass", "eject"]
-    grade: str
-    outlet: str
-    limit: str | None
-    reason: str | None
+class VerdictGiven(Verdict, Event, tag="verdict", tag_field="topic"):
     made_by: Provenance
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import astuple
 
 from inline.grading.grader import Cutoffs, Graded, Grader, warm_grading
 from inline.grading.inspection import Inspection
@@ -175,8 +176,7 @@ class GradeStage(Stage):
         if not piece.in_gap and self._share.add(verdict.grade == REJECT, piece.across_mm):
             self.set_fault(Fault.EJECTED_SHARE, self._share.complaint(graded.inspection.recipe.ejected_share))
             self.gauges["tolerances"] = grader.lot.standing()
-        outcome = verdict.verdict, verdict.grade, verdict.outlet, verdict.limit, verdict.reason
-        self.events.append(VerdictGiven(piece, *outcome, self._origins.of(graded)))
+        self.events.append(VerdictGiven(*astuple(verdict), self._origins.of(graded)))
 
     def _count_outgoing(self, judged: Judged, pieces: int) -> None:
         self.counts["outgoing"] += pieces

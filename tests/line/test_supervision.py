@@ -17,7 +17,7 @@ import pytest
 
 from inline.errors import InputError
 from inline.line.control import FireValves, ask
-from inline.line.cores import pin
+from inline.line.cores import pin, workers_of
 from inline.line.telemetry import subscribe
 from inline.records.reading import Span, open_records
 from inline.settings.line import LineFile
@@ -148,14 +148,16 @@ def test_a_log_that_nobody_reads_does_not_stop_the_line(line_folder):
 
 
 def test_stages_get_cores_of_their_own_where_there_are_enough(line_folder):
-    line, many = LineFile.read(line_folder).line, range(900, 916)
+    line, many = LineFile.read(line_folder).line, range(900, 920)
     posts = list(posts_of(line))
     with ExitStack() as resources:
         first, second, third = (pin(line, posts, many, resources) for _ in range(3))
-        taken = [core for pinning in (first, second) for cores in pinning.cores.values() for core in cores]
-        assert len(set(taken)) == len(taken) == 12
-        assert set(first.cores_of("records")) == set(many) - set(taken[:6])
-        assert third.told == "not pinned: the stages need 6 free cores, and 2 can be spared"
+        taken, others = ({core for cores in one.cores.values() for core in cores} for one in (first, second))
+        assert (len(taken), len(taken | others)) == (8, 16)
+        assert [len(first.cores_of(post.name)) for post in posts] == [1, 1, 4, 4, 1, 1]
+        assert set(first.cores_of("records")) == set(many) - taken
+        assert [workers_of(line, cores) for cores in (1, 2, 4, 8, 9, 64)] == [[1], [1], [3], [2], [3], [4]]
+        assert third.told == "not pinned: the stages need 8 free cores, and 2 can be spared"
         assert not third.cores_of("grade")
         assert pin(line.model_copy(update={"cores": (3,)}), posts, many, resources).refused
 
