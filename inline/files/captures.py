@@ -1,10 +1,9 @@
 """Captures in every format, read and written as strips of lines × bands × samples."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +12,21 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from drivers.envi_header import join_list, split_list
 from inline.errors import InputError
 from inline.files import envi_names
-from inline.files.arrays import Cube, SomeLines, StoredArray, open_npy, size_text
+from inline.files.arrays import Cube, SomeLines, open_npy, size_text
 from inline.files.envi import envi_writer, open_envi
 from inline.files.images import (
-    MOST_PICTURE_PIXELS,
     PICTURE_SUFFIXES,
     TIFF_SUFFIXES,
     read_picture,
     read_tiff,
-    write_picture,
-    write_tiff,
 )
+from inline.files.lumo import LUMO_DARK, LUMO_WHITE, lumo_header, lumo_reference
+from inline.files.strip_writers import Append, image_writer, npy_writer
 from inline.files.text import refusing_bad_files
-from inline.files.writing import Inputs, replacing
-
-Append = Callable[[NDArray[Any]], None]
+from inline.files.writing import Inputs
 
 LEAST_FOR_KERNEL = 1 << 20  # values
 PER_BAND_FIELDS = ("wavelength", "fwhm", "bbl", "band names", "data gain values", "data offset values")
-LUMO_DARK, LUMO_WHITE = "DARKREF_", "WHITEREF_"
-LUMO_REFERENCES = (LUMO_DARK, LUMO_WHITE, "WHITEDARKREF_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +87,7 @@ def open_capture(path: Path | str) -> Capture:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        return replace(_open_envi_capture(_lumo_header(path)), path=path)
+        return replace(_open_envi_capture(lumo_header(path)), path=path)
     if suffix == ".npy":
         return Capture(path, open_npy(path))
     if suffix in PICTURE_SUFFIXES + TIFF_SUFFIXES:
@@ -135,35 +129,10 @@ def _open_envi_capture(path: Path) -> Capture:
         full_scale=header.positive("full scale") or header.positive("ceiling") or (bits and 2 ** min(bits, 64) - 1),
         exposure_us=exposure_ms and exposure_ms * 1000,
         fields=header.fields,
-        dark=_lumo_reference(header.path, LUMO_DARK),
-        white=_lumo_reference(header.path, LUMO_WHITE),
+        dark=lumo_reference(header.path, LUMO_DARK),
+        white=lumo_reference(header.path, LUMO_WHITE),
     )
     return _with_wavelengths(capture, header.wavelengths_nm())
-
-
-def _lumo_header(folder: Path) -> Path:
-    headers = [file for file in envi_names.files_of(folder) if file.suffix.lower() == ".hdr"]
-    scans = sorted(header for header in headers if not header.name.upper().startswith((*LUMO_REFERENCES, ".")))
-    scans = [header for header in scans if header.parent != folder] or scans
-    if not scans:
-        raise InputError(f"{folder} is not a Lumo folder: neither it nor its capture folder has a scan's .hdr file")
-    if len(scans) > 1:
-        names = ", ".join(header.name for header in scans[:3]) + (", …" if len(scans) > 3 else "")
-        raise InputError(f"{folder} holds {len(scans)} captures ({names}); name the one that you mean")
-    return scans[0]
-
-
-def _lumo_reference(header: Path, prefix: str) -> Path | None:
-    """Named after the scan. In a Lumo folder whose scan was renamed, the only one there."""
-    if header.name.upper().startswith(LUMO_REFERENCES):
-        return None
-    if (named := header.with_name(prefix + header.name)).is_file():
-        return named
-    if header.absolute().parent.name.lower() != "capture":
-        return None
-    found = list(header.parent.glob(f"{prefix}*.[hH][dD][rR]"))
-    is_anothers = any(file.with_name(file.name.removeprefix(prefix)).exists() for file in found)
-    return found[0] if len(found) == 1 and not is_anothers else None
 
 
 @contextmanager
@@ -188,9 +157,9 @@ def capture_writer(
             described |= {"wavelength units": "Nanometers", "wavelength": listed}
         writer = envi_writer(path, samples, bands, dtype, described, inputs)
     elif suffix == ".npy":
-        writer = _npy_writer(path, samples, bands, np.dtype(dtype), inputs)
+        writer = npy_writer(path, samples, bands, np.dtype(dtype), inputs)
     elif suffix in TIFF_SUFFIXES or (suffix in PICTURE_SUFFIXES and bands in (1, 3)):
-        writer = _image_writer(path, samples, bands, np.dtype(dtype), inputs)
+        writer = image_writer(path, samples, bands, np.dtype(dtype), inputs)
     else:
         raise InputError(f"cannot write {bands} bands as {suffix}; end the name {path.name} with .hdr, .npy or .tif")
     with writer as append:
@@ -201,41 +170,3 @@ def capture_writer(
             append(strip)
 
         yield append_checked
-
-
-@contextmanager
-def _npy_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inputs: Inputs) -> Iterator[Append]:
-    with replacing(path, inputs) as temporary, temporary.open("wb") as file:
-
-        def write_header(lines: int) -> None:  # numpy pads it, so that the first axis can grow in place
-            described = {"descr": dtype.str, "fortran_order": False, "shape": (lines, int(samples), int(bands))}
-            np.lib.format.write_array_header_1_0(file, described)
-
-        def append(strip: NDArray[Any]) -> None:
-            file.write(np.ascontiguousarray(strip.swapaxes(1, 2), dtype).data)
-
-        write_header(0)
-        start = file.tell()
-        yield append
-        lines = int((file.tell() - start) // (samples * bands * dtype.itemsize))
-        file.seek(0)
-        write_header(lines)
-
-
-@contextmanager
-def _image_writer(path: Path, samples: int, bands: int, dtype: np.dtype[Any], inputs: Inputs) -> Iterator[Append]:
-    """These formats need the number of lines first, so the strips wait in a file."""
-    is_tiff, lines = path.suffix.lower() in TIFF_SUFFIXES, 0
-    with replacing(path, inputs) as temporary, TemporaryDirectory(dir=temporary.parent, prefix=".partial-") as scratch:
-        with (spool := Path(scratch, "strips")).open("wb") as file:
-
-            def append(strip: NDArray[Any]) -> None:
-                nonlocal lines
-                lines += len(strip)
-                if not is_tiff and lines * samples > MOST_PICTURE_PIXELS:
-                    raise InputError(f"{path} would have over {MOST_PICTURE_PIXELS:,} pixels; end its name with .hdr")
-                file.write(np.ascontiguousarray(strip, dtype).data)
-
-            yield append
-        strips = StoredArray(spool, 0, dtype, (lines, bands, samples), (0, 2, 1))
-        (write_tiff if is_tiff else write_picture)(temporary, strips)

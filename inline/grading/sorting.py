@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from inline.grading.geometry import Geometry
-from inline.grading.grader import Grader
+from inline.grading.grader import Cutoffs, Grader
 from inline.grading.inspection import Inspection
 from inline.grading.label_images import labelled_images
 from inline.grading.readers import Reader
@@ -13,6 +13,9 @@ from inline.grading.recipe import Recipe
 from inline.grading.runs import Runs, runs_of
 from inline.grading.verdicts import Verdict
 from inline.spectra.scans import Scan
+
+# A piece is held until it ends, so one whose lines pass both of these is cut into lengths, as on the line.
+LONGEST_LINES, LONGEST_PIXELS = 8192, 1 << 24
 
 
 def labelled_strips(scan: Scan, reader: Reader, geometry: Geometry) -> Iterator[tuple[list[float], Runs]]:
@@ -23,7 +26,8 @@ def labelled_strips(scan: Scan, reader: Reader, geometry: Geometry) -> Iterator[
 
 def sort_scan(scan: Scan, reader: Reader, recipe: Recipe, geometry: Geometry) -> Iterator[Verdict]:
     """In the order in which the pieces end."""
-    grader = Grader([geometry], Inspection(recipe, [geometry], [reader.class_names]))
+    cutoffs = Cutoffs(longest_mm=max(LONGEST_LINES, LONGEST_PIXELS // geometry.samples) * geometry.mm_per_line)
+    grader = Grader([geometry], Inspection(recipe, [geometry], [reader.class_names]), cutoffs)
     for edges_mm, runs in labelled_strips(scan, reader, geometry):
         yield from (graded.verdict for graded in grader.add(0, np.array(edges_mm), runs))
     yield from (graded.verdict for graded in grader.finish())

@@ -11,7 +11,8 @@ import msgspec
 import tomlkit
 from numpy.typing import NDArray
 
-from inline.files.captures import LUMO_DARK, LUMO_WHITE, capture_writer
+from inline.files.captures import capture_writer
+from inline.files.lumo import LUMO_DARK, LUMO_WHITE
 from inline.records.recordings import DESCRIPTION, UNFINISHED, VERDICTS, Position, Recording
 from inline.settings.bundles import Calibration, Setup
 from inline.settings.line import CameraMount, LineFile

@@ -169,8 +169,11 @@ def _streamed(
     source: Source, spans: Spans, classify: Callable[[Floats], Classes], numbers: NDArray[Any]
 ) -> NDArray[Any]:
     labels = np.zeros(source.mask.shape, numbers.dtype)
-    for first, strip in source.strips():
-        mask, spectra = gather(strip, source.mask[first : first + len(strip)], spans)
+
+    def label(lines: slice, strip: Floats) -> None:
+        mask, spectra = gather(strip, source.mask[lines], spans)
         if len(spectra):
-            labels[first : first + len(strip)][mask] = numbers[classify(spectra)]
+            labels[lines][mask] = numbers[classify(spectra)]
+
+    list(source.each_strip(label, source.mask))
     return labels

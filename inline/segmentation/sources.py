@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from inline.errors import InputError
 from inline.files.arrays import size_text
 from inline.files.captures import capture_of
+from inline.parallel import Result, in_threads
 from inline.segmentation.pixels import Doubles, Mask, Pixels
 from inline.spectra.calibration import LARGEST_VALUE
 from inline.spectra.scans import Scan
-from inline.vectors import Floats, kernel
+from inline.vectors import LANES, Floats, kernel
 
 Spans = NDArray[np.intp]  # a row for each: its first band, and the band after its last
 
-STRIP_VALUES = 1 << 20
+STRIP_VALUES = 1 << 21
 EXCERPT_LINES = 64  # an excerpt is made of stretches this long, so that pixels keep their neighbours
 WORK_VALUES = 16  # what a method holds for each pixel besides its spectrum
 
@@ -28,7 +30,7 @@ class Source:
     mask: Mask  # the product
     bands: int
     wavelengths_nm: Doubles | None
-    strips: Callable[[], Iterator[tuple[int, Floats]]]  # first line, and reflectance as lines × samples × bands
+    read: Callable[[range], Floats]  # reflectance, as lines × bands × samples
     is_photograph: bool = False
 
     @classmethod
@@ -43,58 +45,62 @@ class Source:
             raise InputError(f"the mask is {size_text(product.shape)}, and the image is {size_text(array.shape[:2])}")
         scale = {"B": 255, "H": 65535}.get(array.dtype.char)
 
-        def strips() -> Iterator[tuple[int, Floats]]:
-            step = max(STRIP_VALUES // array[0].size, 1)
-            for first in range(0, len(array), step):
-                with np.errstate(over="ignore"):
-                    strip = np.atleast_3d(array[first : first + step]).astype(np.float32, copy=False)
-                strip = strip if capture.band_order is None else strip[..., capture.band_order]
-                yield first, strip * np.float32(1 / scale) if scale else strip
+        def read(lines: range) -> Floats:
+            strip = capture.read(lines.start, lines.stop).astype(np.float32, copy=False)
+            return strip * np.float32(1 / scale) if scale else strip
 
-        return cls("the image", product, capture.bands, capture.wavelengths_nm, strips, scale == 255)
+        return cls("the image", product, capture.bands, capture.wavelengths_nm, read, scale == 255)
 
     @classmethod
     def of_scan(cls, scan: Scan, glare: bool = True) -> Self:
         """Without `glare`, saturated pixels are left out."""
-        capture = scan.capture
+        capture, mask = scan.capture, scan.product_mask(glare)
+        return cls(
+            str(capture.path), mask, capture.bands, capture.wavelengths_nm, scan.calibrated, capture.scale == 255
+        )
 
-        def strips() -> Iterator[tuple[int, Floats]]:
-            step = max(STRIP_VALUES // (capture.samples * capture.bands), 1)
-            for first in range(0, capture.lines, step):
-                yield first, scan.calibrator.reflectance(capture.read(first, first + step), first).transpose(0, 2, 1)
-
-        mask = scan.product_mask(glare)
-        return cls(str(capture.path), mask, capture.bands, capture.wavelengths_nm, strips, capture.scale == 255)
+    def each_strip(self, work: Callable[[slice, Floats], Result], wanted: Mask | None = None) -> Iterator[Result]:
+        """What `work` makes of each strip's lines and reflectance, on all cores; or of those with a `wanted` pixel."""
+        lines, step = range(len(self.mask)), max(STRIP_VALUES // (self.mask.shape[1] * self.bands), 1)
+        cuts = [slice(first, first + step) for first in lines[::step]]
+        cuts = [cut for cut in cuts if wanted is None or wanted[cut].any()]
+        return in_threads(lambda cut: work(cut, self.read(lines[cut])), cuts)
 
 
 def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask, Floats]:
     """The mask's pixels that are numbers in every band, and their spectra: the mean of each span, or every band."""
     if spans is None:
-        spans = np.column_stack([np.arange(strip.shape[2]), np.arange(1, strip.shape[2] + 1)])
+        spans = np.column_stack([np.arange(strip.shape[1]), np.arange(1, strip.shape[1] + 1)])
     mask, spectra = np.array(mask, order="C"), np.empty((int(np.count_nonzero(mask)), len(spans)), np.float32)
     strip = strip.view()
     strip.setflags(write=False)  # else numba would compile once for writable strips and once for the others
-    return mask, spectra[: _gather(strip, mask, spans, spectra)]
+    means = np.empty((len(spans), strip.shape[2] | LANES), np.float32)  # rows a power of two apart would thrash
+    return mask, spectra[: _gather(strip, mask, spans, means, spectra)]
 
 
 @kernel
-def _gather(strip: Floats, mask: Mask, spans: Spans, into: Floats) -> int:
+def _gather(strip: Floats, mask: Mask, spans: Spans, means: Floats, into: Floats) -> int:
     """Not a matrix product, whose rounding depends on a row's place, and would make equal pixels differ."""
-    done, shares = 0, (1 / (spans[:, 1] - spans[:, 0])).astype(np.float32)
-    for line in range(len(mask)):
-        for sample in range(mask.shape[1]):
-            if mask[line, sample]:
-                spectrum, numbers = strip[line, sample], 0
-                for value in spectrum:
-                    numbers += abs(value) < np.float32(LARGEST_VALUE)
+    done, (lines, bands, samples) = 0, strip.shape
+    for line in range(lines):
+        kept = mask[line]
+        for band in range(bands):
+            values = strip[line, band]
+            for sample in range(samples):
+                kept[sample] &= abs(values[sample]) < np.float32(LARGEST_VALUE)
+        for span in range(len(spans)):
+            mean, share = means[span], np.float32(1 / (spans[span, 1] - spans[span, 0]))
+            for band in range(spans[span, 0], spans[span, 1]):
+                values, is_first = strip[line, band], band == spans[span, 0]
+                for sample in range(samples):
+                    mean[sample] = values[sample] if is_first else mean[sample] + values[sample]
+            for sample in range(samples):
+                mean[sample] *= share
+        for sample in range(samples):
+            if kept[sample]:
                 for span in range(len(spans)):
-                    band, total = np.uintp(spans[span, 0]), np.float32(0)
-                    while band < np.uintp(spans[span, 1]):
-                        total += spectrum[band]
-                        band += np.uintp(1)
-                    into[done, span] = total * shares[span]
-                mask[line, sample] = numbers == len(spectrum)
-                done += mask[line, sample]
+                    into[np.uintp(done), span] = means[span, sample]
+                done += 1
     return done
 
 
@@ -117,16 +123,12 @@ class Stack:
     def __init__(self, sources: Sequence[Source], spans: Spans, most_values: int) -> None:
         self._shapes = [source.mask.shape for source in sources]
         self._tops = np.cumsum([0] + [lines + 1 for lines, _ in self._shapes])
-        product = self.stacked([source.mask for source in sources])
-        width = len(spans)
-        held = _excerpt(product.sum(axis=1) * (width + WORK_VALUES) + product.shape[1], most_values)
-        self.is_whole = bool(held.all())
-        mask, done = product & held[:, None], 0
-        spectra = np.empty((np.count_nonzero(mask), width), np.float32)
+        mask, done = self.stacked([source.mask for source in sources]), 0
+        held = _excerpt(mask.sum(axis=1) * (len(spans) + WORK_VALUES) + mask.shape[1], most_values)
+        self.is_whole, mask[~held] = bool(held.all()), False
+        spectra = np.empty((np.count_nonzero(mask), len(spans)), np.float32)
         for source, wanted in zip(sources, self.parted(mask), strict=True):
-            for first, strip in source.strips():
-                lines = wanted[first : first + len(strip)]
-                lines[:], found = gather(strip, lines, spans)
+            for found in source.each_strip(partial(_take, wanted, spans), wanted):
                 spectra[done : done + len(found)] = found
                 done += len(found)
         self.pixels = Pixels(mask if self.is_whole else mask[held | np.roll(held, 1)], spectra[:done])
@@ -147,6 +149,12 @@ class Stack:
         return [
             stack[top : top + lines, :samples] for top, (lines, samples) in zip(self._tops, self._shapes, strict=False)
         ]
+
+
+def _take(wanted: Mask, spans: Spans, lines: slice, strip: Floats) -> Floats:
+    """Strikes the pixels that are not numbers off `wanted`."""
+    wanted[lines], spectra = gather(strip, wanted[lines], spans)
+    return spectra
 
 
 def _excerpt(line_costs: NDArray[np.intp], most: int) -> Mask:

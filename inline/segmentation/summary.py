@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from inline.segmentation.discriminant import class_sums
-from inline.segmentation.pixels import Doubles
+from inline.segmentation.pixels import Doubles, Mask
 from inline.segmentation.sources import Source, gather
 from inline.spectra.colour import SCREEN_GAMMA, colour_weights, screen_levels, white_level
 from inline.spectra.preprocessing import THESIS_SMOOTHING, Preprocessing
@@ -38,20 +39,23 @@ def summarise(sources: Sequence[Source], labels: Sequence[NDArray[Any]]) -> Summ
     weights = colour_weights(first.bands, first.wavelengths_nm)
     stride = int(np.ceil(np.sqrt(sum(numbers.size for numbers in labels) / PREVIEW_PIXELS)))
     sums, sizes, rims = np.zeros((count, first.bands)), np.zeros(count), np.zeros(count)
+
+    def survey(product: Mask, numbers: NDArray[Any], lines: slice, strip: Floats) -> tuple[Any, ...]:
+        own, top = numbers[lines], max(lines.start - 1, 0)
+        mask, spectra = gather(strip, own != 0)
+        inner = cv2.erode(product[top : lines.stop + 1].view(np.uint8), np.ones((3, 3), np.uint8))
+        on_rim = own[(inner[lines.start - top :][: len(own)] == 0) & mask]
+        with np.errstate(invalid="ignore", over="ignore"):
+            preview = strip[-lines.start % stride :: stride, :, ::stride].swapaxes(1, 2) @ weights
+        return *class_sums(spectra, own[mask].astype(np.int32), count), np.bincount(on_rim, minlength=count), preview
+
     previews = []
     for source, numbers in zip(sources, labels, strict=True):
         parts = []
-        for top, strip in source.strips():
-            own = numbers[top : top + len(strip)]
-            mask, spectra = gather(strip, own != 0)
-            strip_sums, strip_sizes = class_sums(spectra, own[mask].astype(np.int32), count)
-            sums += strip_sums
-            sizes += strip_sizes
-            with np.errstate(invalid="ignore", over="ignore"):
-                parts.append(strip[-top % stride :: stride, ::stride] @ weights)
+        for strip_sums, strip_sizes, strip_rims, part in source.each_strip(partial(survey, source.mask, numbers)):
+            sums, sizes, rims = sums + strip_sums, sizes + strip_sizes, rims + strip_rims
+            parts.append(part)
         previews.append(np.concatenate(parts))
-        inner = cv2.erode(source.mask.view(np.uint8), np.ones((3, 3), np.uint8)) != 0
-        rims += np.bincount(numbers[~inner & (numbers != 0)], minlength=count)
     used = np.flatnonzero(sizes)
     means = (sums[used] / sizes[used, None]).astype(np.float32)
     look = max(map(white_level, previews)), 1.0 if first.is_photograph else SCREEN_GAMMA

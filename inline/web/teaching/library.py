@@ -10,8 +10,9 @@ import msgspec
 import numpy as np
 
 from inline.errors import InputError
-from inline.files.captures import LUMO_REFERENCES, Capture, open_capture
+from inline.files.captures import Capture, open_capture
 from inline.files.images import PICTURE_SUFFIXES, TIFF_SUFFIXES
+from inline.files.lumo import LUMO_REFERENCES
 from inline.records.recordings import FOLDER as RECORDINGS
 from inline.records.recordings import UNFINISHED
 from inline.settings.line import ReferenceKind

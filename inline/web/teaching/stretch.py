@@ -48,8 +48,12 @@ class Stretch:
     def colour(self) -> Levels:
         """Lines × samples × 4: red, green, blue, and 1 on product that can be read."""
         weights = colour_weights(self.capture.bands, self.capture.wavelengths_nm)
-        with np.errstate(invalid="ignore", over="ignore"):
-            rgb = np.concatenate([strip @ weights for _, strip in self.source.strips()])
+
+        @np.errstate(invalid="ignore", over="ignore")
+        def in_colour(_lines: slice, strip: Floats) -> Floats:
+            return strip.swapaxes(1, 2) @ weights
+
+        rgb = np.concatenate(list(self.source.each_strip(in_colour)))
         return np.dstack([self._on_screen(rgb), self.source.mask])
 
     def off_the_rim(self) -> NDArray[np.bool_]:
@@ -59,7 +63,7 @@ class Stretch:
     def band(self, band: int) -> Levels:
         if band >= self.capture.bands:
             raise InputError(f"there are {self.capture.bands} bands")
-        return self._on_screen(np.concatenate([strip[..., band].copy() for _, strip in self.source.strips()]))
+        return self._on_screen(np.concatenate(list(self.source.each_strip(lambda _, strip: strip[:, band].copy()))))
 
     def _on_screen(self, values: Floats) -> Levels:
         return screen_levels(values, white_level(values), 1.0 if self.source.is_photograph else SCREEN_GAMMA)
@@ -99,10 +103,11 @@ class Stretch:
         return planes, [*shares.tolist(), *[0.0] * (COMPONENTS - len(shares))]
 
     def _product(self, shape_only: bool) -> Iterator[tuple[int, NDArray[np.bool_], Floats]]:
-        for first, strip in self.source.strips():
-            mask, spectra = gather(strip, self.source.mask[first : first + len(strip)])
-            if len(spectra):
-                yield first, mask, Preprocessing("snv").apply(spectra) if shape_only else spectra
+        def of_strip(lines: slice, strip: Floats) -> tuple[int, NDArray[np.bool_], Floats]:
+            mask, spectra = gather(strip, self.source.mask[lines])
+            return lines.start, mask, Preprocessing("snv").apply(spectra) if shape_only else spectra
+
+        return self.source.each_strip(of_strip, self.source.mask)
 
     def classified(self, model: Model) -> Levels:
         """The model's classes from 1, and 255 for unknown, except on the rim, where product is mixed with belt."""
