@@ -203,11 +203,15 @@ SHOWN = {
 }
 
 
-@pytest.mark.parametrize("name", sorted({example.page for example in examples("sh", "python")}))
+def needs_daemon(name):
+    return any(NEEDS_DAEMON.search(one.source) for one in examples("sh", "python") if one.page == name)
+
+
+@pytest.mark.parametrize("name", sorted(dict.fromkeys(one.page for one in examples("sh", "python")), key=needs_daemon))
 def test_a_pages_examples_run(name, starter, tmp_path, request, monkeypatch):
     sources = {kind: [one.source for one in examples(kind) if one.page == name] for kind in ("sh", "python")}
     script, programs = economised("".join(sources["sh"])), list(map(economised, sources["python"]))
-    reader = Reader(request.getfixturevalue("daemon") if NEEDS_DAEMON.search(script + "".join(programs)) else None)
+    reader = Reader(request.getfixturevalue("daemon") if needs_daemon(name) else None)
     if "inline init" in "".join(sources["sh"]):
         folder = tmp_path
     else:
