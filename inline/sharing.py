@@ -16,7 +16,7 @@ class Sharing:
     """For one kind of work, whose cost it learns as it goes."""
 
     def __init__(self, workers: Workers | None):
-        self._pool, self._count = workers or (None, 1)
+        self._pool, self._count = workers[0] if workers else None, workers[1] if workers else 1
         self._unit_s = 1.0
 
     def parts(self, units: int, work: Callable[[int, int], Result]) -> list[Result]:

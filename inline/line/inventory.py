@@ -86,7 +86,7 @@ class Inventory:
         for camera, cause in self._lacking.items():
             yield Fault.NO_REFERENCES if camera else Fault.NO_RECIPE, cause
         for (camera, calibration), report in zip(self.calibrations.items(), camera_reports, strict=True):
-            taken_us, now_us = calibration.exposure_us, report and report.gauges.get("exposure_us")
+            taken_us, now_us = calibration.exposure_us, report.gauges.get("exposure_us") if report else None
             if exposures_differ(taken_us, now_us):
                 yield Fault.NO_REFERENCES, f"{camera}: they are for {taken_us:g} µs, and the exposure is {now_us:g} µs"
 

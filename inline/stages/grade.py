@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from inline.grading.grader import Cutoffs, Graded, Grader, warm_grading
 from inline.grading.inspection import Inspection
@@ -176,7 +176,7 @@ class GradeStage(Stage):
         if not piece.in_gap and self._share.add(verdict.grade == REJECT, piece.across_mm):
             self.set_fault(Fault.EJECTED_SHARE, self._share.complaint(graded.inspection.recipe.ejected_share))
             self.gauges["tolerances"] = grader.lot.standing()
-        self.events.append(VerdictGiven(*astuple(verdict), self._origins.of(graded)))
+        self.events.append(VerdictGiven(**asdict(verdict), made_by=self._origins.of(graded)))
 
     def _count_outgoing(self, judged: Judged, pieces: int) -> None:
         self.counts["outgoing"] += pieces

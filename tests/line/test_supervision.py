@@ -36,7 +36,8 @@ def is_gone(process):
 
 
 @pytest.mark.real_time
-def test_a_short_fault_campaign(starter):
+def test_a_short_fault_campaign(line_folder):
+    edit(line_folder / "line.toml", {"cameras.spectrograph.device.rows": 4})  # which halves the CPU that it takes
     upsets = "kill classify", "freeze grade", "kill reject", "pull the camera", "freeze the encoder", "wet the window"
     only = [word for name in (*upsets, "cut the air", "kill the records") for word in ("--only", name)]
     command = [
@@ -47,7 +48,7 @@ def test_a_short_fault_campaign(starter):
         "--rounds",
         "1",
         "--starter",
-        starter,
+        line_folder,
         "--untimed",
         *only,
     ]

@@ -76,12 +76,12 @@ class Daemon:
 
 
 @contextmanager
-def running(line, *options):
+def running(line, *options, topics=()):
     file = LineFile.read(line)
     state_folder(file.path).mkdir(exist_ok=True)
     log_path = file.path.with_suffix(".log")
     with ExitStack() as stack:
-        telemetry = stack.enter_context(subscribe(state_folder(file.path)))
+        telemetry = stack.enter_context(subscribe(state_folder(file.path), *topics))
         log = stack.enter_context(log_path.open("w"))
         command = [sys.executable, "-m", "inline.cli.dependent", "run", str(file.path), *options]
         process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))

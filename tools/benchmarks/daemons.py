@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from inline.line.fitness import examine
+from inline.line.priority import be_punctual, stand_back
 from inline.settings.line import LineFile
 from inline.simulation.starter import TEMPLATES, teach
 from tests.rigs.daemon import edit, running
@@ -31,15 +32,21 @@ class Held(NamedTuple):
     seconds: float
     lines_lost: int
     late: int
+    faults: list[str]
     latency_ms: dict
     cores: dict[str, float]
     megabytes: float
+
+    @property
+    def kept_up(self) -> bool:
+        return not (self.lines_lost or self.faults)
 
     def __str__(self) -> str:
         cores = ", ".join(f"{name} {share:.0%}" for name, share in self.cores.items())
         return (
             f"Simulated; {self.lines_lost} lines lost and {self.late} shots late in {self.seconds:.0f} s; latency "
             f"{self.latency_ms['p50']} ms, p99 {self.latency_ms['p99']}; {self.megabytes:.0f} MB. Of a core: {cores}"
+            + "".join(f". Fault: {name}" for name in self.faults)
         )
 
 
@@ -74,36 +81,48 @@ class Bench:
         return next(one.figures["lines_per_s"] for one in examine(self.file(lines_per_s)) if one.topic == "Speed")
 
     def most_held(self, guess: float, seconds: float) -> float:
-        """The highest rate at which no line is lost, to within a tenth."""
+        """The highest rate with no line lost and no fault, to within a tenth."""
         held, lost, rate = 0.0, float("inf"), guess
         while lost > 1.1 * held and rate > guess / 8:
-            held, lost = (held, rate) if self.hold(rate, seconds).lines_lost else (rate, lost)
+            held, lost = (rate, lost) if self.hold(rate, seconds).kept_up else (held, rate)
             rate = 1.2 * held if lost == float("inf") else (held * lost) ** 0.5 or lost / 1.2
         return held
 
     def hold(self, lines_per_s: float, seconds: float, **belt) -> Held:
-        """Gives up at the first line lost."""
+        """Gives up at the first line lost, or fault."""
         file = self.file(lines_per_s, **belt)
-        with running(file.path) as daemon:
+        with ExitStack() as priority, running(file.path, topics=("status", "fault")) as daemon:
+            priority.enter_context(_coming_first())
             first = daemon.wait_for(lambda status: status["lines"], within_s=600)
             named = [{"name": "supervisor", **first}, *first["stages"], *first["readers"]]
             processes = {one["name"]: psutil.Process(one["pid"]) for one in named}
             for process in processes.values():
                 process.cpu_percent()
-            started_s, last = time.monotonic(), first
-            while (held_s := time.monotonic() - started_s) < seconds and not last["lines_lost"]:
+            started_s, last, faults = time.monotonic(), first, []
+            while (held_s := time.monotonic() - started_s) < seconds and not (last["lines_lost"] or faults):
                 time.sleep(0.5)
                 last = daemon.heard("status")[-1]
-                for topic in ("verdict", "shot", "simulation"):
-                    daemon.heard(topic).clear()
+                faults = [one["name"] for one in daemon.heard("fault") if one["consequence"] != "alarm"]
             cores = {name: process.cpu_percent() / 100 for name, process in processes.items()}
             memory = sum(one.memory_full_info().pss for name, one in processes.items() if name != RIG)
         memory -= sum(mount.device.loop_lines * mount.line_bytes for mount in file.line.mounts)
-        return Held(lines_per_s, held_s, last["lines_lost"], last["late"], last["latency_ms"], cores, memory / 1e6)
+        return Held(
+            lines_per_s, held_s, last["lines_lost"], last["late"], faults[:1], last["latency_ms"], cores, memory / 1e6
+        )
 
 
 def _mm_per_pixel(camera: str) -> float:
     return BELT_MM / CAMERAS[camera]["samples"]
+
+
+@contextmanager
+def _coming_first() -> Iterator[None]:
+    """An overloaded line at real-time priority could keep us from ever ending it."""
+    be_punctual(47, hand_down=False)
+    try:
+        yield
+    finally:
+        stand_back()
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def wide() -> Iterator[Row]:
     relayed = relay(4, WIDE_BYTES, None)[0]
     with bench("wide") as line:
         tries = (line.hold(ratio * relayed, SECONDS) for ratio in (3.5, 3.2, 2.9, 2.6, 2.3, 2, 1.5, 1))
-        held = next((one for one in tries if not one.lines_lost + one.late), None)
+        held = next((one for one in tries if one.kept_up and not one.late), None)
     peers = {"four hops, no work": relayed}
     yield Row("The whole line, wide", "lines/s", held.lines_per_s if held else 0, peers, 2.5, str(held or ""))
     if held:
@@ -55,9 +55,7 @@ def latency() -> Iterator[Row]:
 def narrow() -> Iterator[Row]:
     with bench("narrow") as line:
         held = line.hold(10_000, SECONDS)
-    yield Row(
-        "The whole line, narrow", "lines/s", held.lines_per_s * (not held.lines_lost), note=str(held), least=10_000
-    )
+    yield Row("The whole line, narrow", "lines/s", held.lines_per_s * held.kept_up, note=str(held), least=10_000)
 
 
 def start() -> Iterator[Row]:
