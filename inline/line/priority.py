@@ -19,6 +19,11 @@ def die_with(parent: int) -> None:
         sys.exit(1)
 
 
+def dependent_command(*arguments: object) -> list[str]:
+    """`inline` with these arguments, as a child that ends when this process does, however soon that is."""
+    return [sys.executable, "-P", "-m", "inline.cli.dependent", str(os.getpid()), *map(str, arguments)]
+
+
 def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True) -> bool:
     """For when start-up is over. Returns whether real-time priority was allowed; 0 asks for none.
 

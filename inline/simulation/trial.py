@@ -2,7 +2,6 @@
 
 import math
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +19,7 @@ from inline.errors import InputError
 from inline.files.settings import read_settings
 from inline.grading.recipe import REJECT, Recipe
 from inline.line.inventory import Inventory
+from inline.line.priority import dependent_command
 from inline.line.status import Latency
 from inline.line.telemetry import subscribe
 from inline.line.virtual import VirtualLine
@@ -95,7 +95,7 @@ Progress = Callable[[Trial], None]
 def daemon_of(file: LineFile, *options: str) -> Iterator[Callable[[], None]]:
     """Runs `inline run`. Gives a function that raises, with the daemon's log, if the daemon has gone."""
     with TemporaryFile("w+") as log:
-        command = [sys.executable, "-P", "-m", "inline.cli.dependent", "run", str(file.path), *options]
+        command = dependent_command("run", file.path, *options)
         process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
 
         def require_running() -> None:

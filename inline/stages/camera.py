@@ -14,10 +14,10 @@ from inline.stages.messages import Command, End, Frames, Message, Shutter, Start
 from inline.stages.sizes import most_frames
 
 GRAB_S = 0.02
-# Each message costs every stage some microseconds, so a faster camera's frames go several at a time.
-MESSAGE_EVERY_S = 0.0008
-# So do any camera's once no product has been seen for a while, within this share of the software's time.
-IDLE_AFTER_S, IDLE_SHARE, LONGEST_PAUSE_S = 0.5, 0.1, 0.015
+# Each message wakes every stage, which costs more than a line's work. So a fast camera's frames go several at a time,
+# and so do any camera's once no product has been seen for a while. A pause takes this share of the software's time.
+FAST_PER_S, FAST_SHARE, LONGEST_FAST_PAUSE_S = 1250, 0.06, 0.002
+IDLE_AFTER_S, IDLE_SHARE, LONGEST_IDLE_PAUSE_S = 0.5, 0.12, 0.015
 
 
 class CameraStage(Stage):
@@ -26,10 +26,9 @@ class CameraStage(Stage):
         assert context.raw
         self._ring, mount = context.raw, self.line.mounts[context.camera]
         self._rows, self._most_frames = mount.format.rows, most_frames(mount)
-        self._pause_s = MESSAGE_EVERY_S if mount.device.frames_per_s * MESSAGE_EVERY_S > 1 else 0
-        self._idle_pause_s = max(
-            self._pause_s, min(IDLE_SHARE * Budget.of(self.line).software_ms / 1000, LONGEST_PAUSE_S)
-        )
+        software_s, fast = Budget.of(self.line).software_ms / 1000, mount.device.frames_per_s > FAST_PER_S
+        self._pause_s = min(FAST_SHARE * software_s, LONGEST_FAST_PAUSE_S) if fast else 0.0
+        self._idle_pause_s = min(IDLE_SHARE * software_s, LONGEST_IDLE_PAUSE_S)
         self._tiles_written, self._product_seen_s = -1, 0.0
         self._device = device or _open(context)
         if len(mount.views_deg) > 1:
@@ -83,8 +82,9 @@ class CameraStage(Stage):
         assert self.context.tiles
         if self._tiles_written != (written := self.context.tiles.written):
             self._tiles_written, self._product_seen_s = written, now_s
-        idle = now_s - self._product_seen_s > IDLE_AFTER_S and not last.by_arrival
-        return self._idle_pause_s if idle else self._pause_s
+        if last.by_arrival:
+            return min(self._pause_s, 1 / FAST_PER_S)
+        return self._idle_pause_s if now_s - self._product_seen_s > IDLE_AFTER_S else self._pause_s
 
     def close(self) -> None:
         self._device.close()

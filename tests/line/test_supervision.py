@@ -18,6 +18,7 @@ import pytest
 from inline.errors import InputError
 from inline.line.control import FireValves, ask
 from inline.line.cores import pin, workers_of
+from inline.line.priority import dependent_command
 from inline.line.telemetry import subscribe
 from inline.records.reading import Span, open_records
 from inline.settings.line import LineFile
@@ -136,7 +137,7 @@ def test_two_lines_run_side_by_side_and_sigterm_finishes_the_pieces_in_flight(li
 
 def test_a_log_that_nobody_reads_does_not_stop_the_line(line_folder):
     (line_folder / "line.state").mkdir()
-    command = [sys.executable, "-m", "inline.cli.dependent", "run", unhurried(line_folder)]
+    command = dependent_command("run", unhurried(line_folder))
     with subscribe(line_folder / "line.state", "ready") as telemetry, ExitStack() as stack:
         process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, pipesize=4096))
         stack.callback(process.kill)

@@ -1,7 +1,6 @@
 """A simulated line's folder, and `inline run` on it as a process of its own."""
 
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
@@ -10,6 +9,7 @@ import msgspec
 import tomlkit
 
 from inline.line.control import AnyRequest, ask
+from inline.line.priority import dependent_command
 from inline.line.telemetry import subscribe
 from inline.settings.line import LineFile
 from inline.settings.places import state_folder
@@ -83,7 +83,7 @@ def running(line, *options, topics=()):
     with ExitStack() as stack:
         telemetry = stack.enter_context(subscribe(state_folder(file.path), *topics))
         log = stack.enter_context(log_path.open("w"))
-        command = [sys.executable, "-m", "inline.cli.dependent", "run", str(file.path), *options]
+        command = dependent_command("run", file.path, *options)
         process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
         stack.callback(process.kill)
         yield Daemon(file, process, telemetry, log_path)

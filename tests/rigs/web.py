@@ -4,12 +4,13 @@ import http.client
 import json
 import shutil
 import subprocess
-import sys
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+
+from inline.line.priority import dependent_command
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENT = {"timeout": 120_000}  # the first use compiles kernels
@@ -48,7 +49,7 @@ class Site:
 @contextmanager
 def serving(*arguments):
     """Runs `inline` with these arguments until it has named its pages' address."""
-    command = [sys.executable, "-m", "inline.cli.dependent", *map(str, arguments)]
+    command = dependent_command(*arguments)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Site(process.stdout.readline().split()[-1], process)

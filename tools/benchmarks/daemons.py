@@ -92,6 +92,7 @@ class Bench:
         """Gives up at the first line lost, or fault."""
         file = self.file(lines_per_s, **belt)
         with ExitStack() as priority, running(file.path, topics=("status", "fault")) as daemon:
+            daemon.wait_for(lambda status: status["state"], within_s=600)
             priority.enter_context(_coming_first())
             first = daemon.wait_for(lambda status: status["lines"], within_s=600)
             named = [{"name": "supervisor", **first}, *first["stages"], *first["readers"]]
