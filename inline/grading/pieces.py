@@ -45,13 +45,14 @@ _NODE = np.dtype(
     align=True,
 )
 _STATE = np.dtype(
-    [("free", "i8"), ("used", "i8"), ("next_piece", "i8"), ("first_look_mm", "f8"), ("longest_mm", "f8")], align=True
+    [("cursor", "i8"), ("used", "i8"), ("next_piece", "i8"), ("first_look_mm", "f8"), ("longest_mm", "f8")], align=True
 )
 # A camera's place across the belt, and its newest line, whose nodes are a row of the builder's `newest`.
 _VIEW = np.dtype([("across_mm", "f8"), ("mm_per_pixel", "f8"), ("to_mm", "f8"), ("count", "i8")], align=True)
 
 LOOKS_PER_REACH = 4
 _TOUCH_MM = 1e-6
+_FREE = -1  # as a node's parent. Free nodes are taken in turn, so that a piece's lie close together in memory.
 
 
 class Looks(NamedTuple):
@@ -70,17 +71,17 @@ class PieceBuilder:
     def __init__(self, cameras: Sequence[Geometry], first_look_mm: float, longest_mm: float, first_piece: int = 0):
         self._views = np.array([(camera.across_mm, camera.mm_per_pixel, -np.inf, 0) for camera in cameras], _VIEW)
         self._newest = np.zeros((len(cameras) + 1, max(camera.samples for camera in cameras)), np.int32)
-        self._state = np.array([(-1, 0, first_piece, first_look_mm, longest_mm)], _STATE)
+        self._state = np.array([(0, 0, first_piece, first_look_mm, longest_mm)], _STATE)
         self._nodes = np.empty(0, _NODE)
         self._patches = np.empty(0, PATCH)
         self._used = 0
 
     def add(self, lines: Records, runs: Runs) -> Looks:
         """Takes lines in the order of their `from_mm`. An empty line ends the pieces that its camera had in view."""
-        if self._used + len(runs) > len(self._nodes):
-            had, size = len(self._nodes), 2 * (self._used + len(runs))
+        if 1.5 * (needed := self._used + len(runs)) > len(self._nodes):
+            had, size = len(self._nodes), 3 * needed
             self._nodes, self._patches = np.resize(self._nodes, size), np.resize(self._patches, size)
-            _free_new_nodes(self._nodes, self._state, had)
+            self._nodes["parent"][had:] = _FREE
         looks, patches, unjudged_mm, open_mm, self._used = _add_lines(
             lines, runs, self._nodes, self._patches, self._views, self._newest, self._state
         )
@@ -105,19 +106,13 @@ def lines_of(camera: int, first_row: int, edges_mm: NDArray[np.float64], runs: R
     return lines[:count]
 
 
-@kernel
-def _free_new_nodes(nodes: Records, state: Records, first: int) -> None:
-    for node in range(len(nodes) - 1, first - 1, -1):
-        nodes[node].next = state[0].free
-        state[0].free = node
-
-
 @step
 def _root(nodes: Records, node: int) -> int:
-    while nodes[node].parent != node:
-        nodes[node].parent = nodes[nodes[node].parent].parent
-        node = nodes[node].parent
-    return node
+    at = np.uint32(node)
+    while nodes[at].parent != at:
+        nodes[at].parent = nodes[np.uint32(nodes[at].parent)].parent
+        at = np.uint32(nodes[at].parent)
+    return int(at)
 
 
 @routine
@@ -143,10 +138,12 @@ def _join(nodes: Records, node: int, neighbour: int, from_mm: float, longest_mm:
 @step
 def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, fresh: NDArray[np.int32]) -> None:
     """Gives each of a line's runs a node, as a piece of its own that has no number yet."""
+    taken = state.cursor
     for index in range(len(fresh)):
-        run, taken = runs[line.first_run + index], state.free
-        node, patch = nodes[taken], patches[taken]
-        state.free, fresh[index] = node.next, taken
+        while nodes[np.uintp(taken)].parent != _FREE:
+            taken = taken + 1 if taken + 1 < len(nodes) else 0
+        run, node, patch = runs[line.first_run + index], nodes[np.uintp(taken)], patches[np.uintp(taken)]
+        fresh[index] = taken
         patch.from_mm, patch.to_mm, patch.row, patch.camera = line.from_mm, line.to_mm, line.row, line.camera
         patch.start, patch.stop, patch.label, patch.former = run.start, run.stop, run.label, run.former
         node.parent = node.tail = taken
@@ -156,7 +153,7 @@ def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, 
         node.cut = node.continued = False
         if index and runs[line.first_run + index - 1].stop == run.start:
             _join(nodes, taken, fresh[index - 1], line.from_mm, state.longest_mm)
-    state.used += len(fresh)
+    state.cursor, state.used = taken, state.used + len(fresh)
 
 
 @step
@@ -200,16 +197,15 @@ def _gather(looks: Records, nodes: Records, patches: Records, state: Any, gather
     """Copies out each look's patches, and frees the pieces that have ended."""
     filled = 0
     for look in looks:
-        root, count = look.first_patch, look.last_patch
-        node = root
+        node, count = look.first_patch, look.last_patch
         for index in range(count):
             gathered[np.uintp(filled + index)] = patches[np.uintp(node)]
+            if look.ended:
+                nodes[np.uintp(node)].parent = _FREE
             node = nodes[np.uintp(node)].next
         look.first_patch, look.last_patch = filled, filled + count
         filled += count
-        if look.ended:
-            nodes[nodes[root].tail].next, state.free = state.free, root
-            state.used -= count
+        state.used -= count * look.ended
 
 
 @routine
