@@ -3,7 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ from inline.grading.readers import Reader, reader_of
 from inline.grading.recipe import Recipe
 from inline.grading.runs import runs_of
 from inline.grading.views import each_view, split_views
-from inline.labels import FIRST_CLASS
+from inline.labels import FIRST_CLASS, UNKNOWN
 from inline.line.cores import workers_of
 from inline.settings.budget import Budget
 from inline.settings.bundles import Calibration, Setup
@@ -25,29 +27,32 @@ from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References
 from inline.spectra.tiles import Tiles
+from inline.stages.table import posts_of
 
 COVERAGE = 0.3
 PIECE_MM, WIDTH_MM, FRUIT_MM = 75.0, 9.0, 70.0
-STRIP_LINES, BELT_MM, RING_BYTES, TRIAL_S = 8, 600.0, 96 << 20, 0.25
-MESSAGING_CORES = 0.35  # the stages' sockets at their highest rate of messages, and the readers
-PIECE_S = 60e-6  # to send, publish and record a verdict
+STRIP_LINES, BELT_MM, TRIAL_S = 16, 600.0, 0.25
+UNCACHED_BYTES = 96 << 20  # of lines and of tiles, so that they come from memory as in the rings
+# What cannot be timed here, as `python -m tools.benchmarks line.limits` shows it in a running line.
+BUSIEST = 0.95  # of a core
+WAKING = 0.06  # of a core, for each stage's messages
+COLD_GRADING = 2.0  # times slower, since the pixels have pushed its data out of the cache
+PIECE_S = 100e-6  # to shoot, publish and record
 
 
 def load_of(line: Line, setup: Setup, calibrations: list[Calibration]) -> float:
     """At 1, the busiest stage or the whole computer has no time to spare."""
     recipe, cores = setup.recipe(), len(os.sched_getaffinity(0))
-    grading = _grading_s_per_mm(line, recipe, setup) * line.belt.speed_mm_s
-    busiest, total = grading, grading
-    for (name, mount), place, calibration in zip(line.cameras.items(), line.geometries, calibrations, strict=True):
+    grading_s, pieces = (per_mm * line.belt.speed_mm_s for per_mm in _grading_per_mm(line, recipe, setup))
+    busiest = COLD_GRADING * grading_s
+    total = busiest + PIECE_S * pieces
+    cameras = zip(line.cameras.items(), line.geometries, calibrations, workers_of(line, cores), strict=True)
+    for (name, mount), place, calibration, workers in cameras:
         reader = reader_of(recipe.models[name], mount.format.wavelengths_nm, mount.format.bands)
-        copying, *shared = (
-            seconds * mount.lines_per_s for seconds in _pixel_s_per_line(mount, place, calibration, reader)
-        )
-        busiest, total = (
-            max(busiest, copying, max(shared) / workers_of(line, cores)[list(line.cameras).index(name)]),
-            total + copying + sum(shared),
-        )
-    return max(busiest, total / max(cores - MESSAGING_CORES, cores / 2))
+        copying, *shared = _pixel_s_per_line(mount, place, calibration, reader) * mount.lines_per_s
+        busiest, total = max(busiest, copying, max(shared) / workers), total + copying + sum(shared)
+    spare = max(BUSIEST * cores - WAKING * len(list(posts_of(line))), cores / 3)
+    return float(max(busiest / (BUSIEST - WAKING), total / spare))
 
 
 def _product(place: Geometry, lines: int) -> NDArray[np.bool_]:
@@ -65,19 +70,17 @@ def _product(place: Geometry, lines: int) -> NDArray[np.bool_]:
     )
 
 
-def _timed(work: Callable[..., object], *arguments: object) -> float:
+@contextmanager
+def _timing(spent_s: NDArray[Any], place: int) -> Iterator[None]:
     started_s = time.thread_time()
-    work(*arguments)
-    return time.thread_time() - started_s
+    yield
+    spent_s[place] += time.thread_time() - started_s
 
 
-def _pixel_s_per_line(mount: CameraMount, place: Geometry, calibration: Calibration, reader: Reader) -> list[float]:
+def _pixel_s_per_line(mount: CameraMount, place: Geometry, calibration: Calibration, reader: Reader) -> NDArray[Any]:
     """To copy, to calibrate and to classify."""
-    form, references, belt = (
-        mount.format,
-        References.from_bytes(calibration.references),
-        Belt.from_bytes(calibration.belt),
-    )
+    form, references = mount.format, References.from_bytes(calibration.references)
+    belt = Belt.from_bytes(calibration.belt)
     calibrator, labelling = Calibrator(references, belt), Labelling[None](place, form.bands)
     calibrator.warm(form.dtype)
     warm_labelling(reader, form.bands)
@@ -86,36 +89,38 @@ def _pixel_s_per_line(mount: CameraMount, place: Geometry, calibration: Calibrat
     noisy = other[:, None] + np.random.default_rng(0).normal(0, 0.01, (form.bands, form.samples))
     dark, span = references.dark[0], references.white[0] - references.dark[0]
     covered, empty = ((dark + spectra * span).astype(form.dtype) for spectra in (noisy, belt.spectrum[:, None]))
-    product = _product(place, math.ceil(BELT_MM / place.mm_per_line / STRIP_LINES) * STRIP_LINES)
-    ring = np.ones(
-        (max(1, min(RING_BYTES // covered.nbytes // STRIP_LINES, 4096)), STRIP_LINES, *covered.shape), form.dtype
-    )
-    tiles = Tiles.buffer(calibrator.most_tiles(STRIP_LINES), form.bands)
+    lines = min(BELT_MM / place.mm_per_line, UNCACHED_BYTES / mount.line_bytes)
+    product = _product(place, math.ceil(lines / STRIP_LINES) * STRIP_LINES).reshape(-1, STRIP_LINES, 1, form.samples)
+    frames = np.where(product, covered, empty)
+    ring, tiles = frames.copy(), Tiles.buffer(calibrator.most_tiles(len(frames) * STRIP_LINES), form.bands)
+    tiles[:] = 0  # so that its pages exist
 
-    spent, lines = np.zeros(3), 0
-    while lines < len(product) and (spent.sum() < TRIAL_S or lines < len(product) // 4):
-        strip, slot = (
-            np.where(product[lines : lines + STRIP_LINES, None], covered, empty),
-            ring[lines // STRIP_LINES % len(ring)],
-        )
-        edges_mm = (np.arange(lines, lines + STRIP_LINES + 1) * place.mm_per_line).tolist()
-        spent[:2] += _timed(np.copyto, slot, strip), _timed(calibrator.run, slot, tiles)
-        spent[2] += _timed(labelling.add, None, tiles[: calibrator.run(slot, tiles)], edges_mm, (reader, reader))
-        lines += STRIP_LINES
-    return [float(seconds) / lines for seconds in spent]
+    spent, strips, first = np.zeros(3), 0, 0
+    while strips < len(frames) and (spent.sum() < TRIAL_S or strips < len(frames) // 4):
+        edges_mm = ((strips * STRIP_LINES + np.arange(STRIP_LINES + 1)) * place.mm_per_line).tolist()
+        with _timing(spent, 0):
+            ring[strips] = frames[strips]
+        with _timing(spent, 1):
+            stop = first + calibrator.run(ring[strips], tiles[first:])
+        with _timing(spent, 2):
+            labelling.add(None, tiles[first:stop], edges_mm, (reader, reader))
+        strips, first = strips + 1, stop
+    return spent / (strips * STRIP_LINES)
 
 
-def _grading_s_per_mm(line: Line, recipe: Recipe, setup: Setup) -> float:
+def _grading_per_mm(line: Line, recipe: Recipe, setup: Setup) -> NDArray[Any]:
+    """Seconds, and pieces."""
     warm_grading(recipe)
     cutoffs = Cutoffs(Budget.of(line).first_look_mm, line.belt.longest_piece_mm)
     grader = Grader(each_view(line.geometries), Inspection(recipe, line.geometries, setup.class_names), cutoffs)
-    spent_s = 0.0
+    spent = np.zeros(2)
     for camera, place in enumerate(line.geometries):
-        labels = _product(place, math.ceil(BELT_MM / place.mm_per_line)) * np.uint8(FIRST_CLASS)
+        product = _product(place, math.ceil(BELT_MM / place.mm_per_line))
+        labels = product * np.where(np.roll(product, 1, axis=1) & np.roll(product, -1, axis=1), FIRST_CLASS, UNKNOWN)
         for first in range(0, len(labels), STRIP_LINES):
-            strip = labels[first : first + STRIP_LINES]
+            strip = labels[first : first + STRIP_LINES].astype(np.uint8)
             edges_mm = np.arange(first, first + len(strip) + 1, dtype=np.float64) * place.mm_per_line
             for view in split_views(line.geometries, camera, edges_mm, runs_of(strip, strip)):
-                started_s = time.thread_time()
-                spent_s += PIECE_S * len(grader.add(*view)) + time.thread_time() - started_s
-    return spent_s / BELT_MM
+                with _timing(spent, 0):
+                    spent[1] += len(grader.add(*view))
+    return spent / BELT_MM

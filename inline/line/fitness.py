@@ -14,8 +14,8 @@ from inline.line.memory import memory_sizes
 from inline.settings.budget import WIRE_MS, Budget
 from inline.settings.line import Line, LineFile
 
-# The load that a line is sized for: fries, all at random angles.
-EJECTED_SHARE, PIECE_MM2, PULSES_PER_SHOT = 0.2, 700.0, 5.0
+# The load that a line is sized for: fries at random angles, some of them shot; or fruit, each sent to an outlet.
+FRIES_EJECTED, FRY_MM2, FRUIT_MM2, PULSES_PER_SHOT = 0.2, 700.0, 3800.0, 5.0
 
 
 class Finding(NamedTuple):
@@ -90,15 +90,18 @@ def _timing(budget: Budget) -> Finding:
 
 
 def _bandwidth(line: Line) -> Iterator[Finding]:
+    product, shots_per_mm2 = (
+        ("fruit", 1 / FRUIT_MM2) if line.mounts[0].views_deg else ("fries", FRIES_EJECTED / FRY_MM2)
+    )
     for name, controller in line.controllers.items():
         if controller.driver == "serial":
             outlets = line.outlets_on(name).values()
             width_mm = max(outlet.valves * outlet.pitch_mm for outlet in outlets)
-            shots_per_s = width_mm * line.belt.speed_mm_s * COVERAGE * EJECTED_SHARE / PIECE_MM2
+            shots_per_s = width_mm * line.belt.speed_mm_s * COVERAGE * shots_per_mm2
             load = bytes_per_s(shots_per_s * PULSES_PER_SHOT) * BITS_PER_BYTE / controller.baud
             text = (
                 f"controller {name} uses {load:.0%} of {controller.baud:,} baud at {shots_per_s:.0f} shots a second "
-                f"(fries on {COVERAGE:.0%} of the belt, {EJECTED_SHARE:.0%} of them ejected)"
+                f"({product} on {COVERAGE:.0%} of the belt)"
             )
             yield Finding("Serial", _graded(load), text, {"serial_load": load})
 
