@@ -1,14 +1,11 @@
 """The published experiments. Expected counts are from a separate implementation, on one seed."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from inline.segmentation.methods import segment
-from tools.papers import experiments, images
+from tools.papers import claims, experiments, images
+from tools.papers.__main__ import main
 
 SEEDS = range(10)
 
@@ -87,19 +84,10 @@ def test_our_femos_finds_faint_greening_that_the_thesis_rule_misses():
     assert thesis <= 1
 
 
-def test_one_command_prints_every_table_and_draws_the_figure(data, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "tools.papers",
-        "--seeds",
-        "2",
-        "--data",
-        data,
-        "--figure",
-        tmp_path / "figure.png",
-    ]
-    printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True).stdout
+def test_one_command_prints_every_table_and_draws_the_figure(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(claims, "finds_greening", lambda _, *choices: [False] * len(choices))  # slow, and run above
+    main(seeds=2, figure=tmp_path / "figure.png", data=data)
+    printed = capsys.readouterr().out
     for title in ("Table 2.2", "Table 2.3", "Figure 3.5", "Table 4.1", "Split and merge, table 1"):
         assert title in printed
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")

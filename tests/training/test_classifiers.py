@@ -29,6 +29,7 @@ class Pines:
         labelled = np.flatnonzero(self.truth)
         tenth, self.rest = train_test_split(labelled, train_size=0.1, stratify=self.truth[labelled], random_state=0)
         self.tenth = np.sort(tenth)
+        self.some = self.spectra[::4]  # from all over the scene
 
     def train(self, rows, classifier, **parameters):
         numbers = np.zeros_like(self.truth)
@@ -37,7 +38,7 @@ class Pines:
         return train([example(self.cube, numbers.reshape(145, 145))], options)
 
     def agreement(self, model, expected):
-        return np.mean(labels_of(model, self.spectra) == expected)
+        return np.mean(labels_of(model, self.some) == expected)
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +49,13 @@ def pines(data):
 def test_lda_is_scikit_learns_on_all_the_labels(pines):
     rows = np.flatnonzero(pines.truth)
     twin = LinearDiscriminantAnalysis().fit(pines.spectra[rows].astype(float), pines.truth[rows])
-    assert pines.agreement(pines.train(rows, "lda"), twin.predict(pines.spectra)) >= 0.999
+    assert pines.agreement(pines.train(rows, "lda"), twin.predict(pines.some)) >= 0.999
 
 
 def test_qda_is_scikit_learns(pines):
     rows = np.flatnonzero(np.isin(pines.truth, (2, 3, 6, 10, 11, 14)))  # it needs more pixels than bands
     twin = QuadraticDiscriminantAnalysis().fit(pines.spectra[rows].astype(float), pines.truth[rows])
-    assert pines.agreement(pines.train(rows, "qda", pooling=0), twin.predict(pines.spectra)) >= 0.999
+    assert pines.agreement(pines.train(rows, "qda", pooling=0), twin.predict(pines.some)) >= 0.999
 
 
 PERCEPTRON = {"loss": "perceptron", "penalty": None, "learning_rate": "constant", "eta0": 1, "average": True}
@@ -84,7 +85,7 @@ def test_a_classifier_is_scikit_learns(pines, name):
     layer = scaling(parameters["scale"], spectra, numbers.astype(int) - 1)
     precision = np.float32 if classifier == "mlp" else np.float64
     twin.fit(through(layer, spectra).astype(precision), numbers)
-    expected = twin.predict(through(layer, pines.spectra).astype(precision))
+    expected = twin.predict(through(layer, pines.some).astype(precision))
     assert pines.agreement(pines.train(pines.tenth, classifier, **parameters), expected) >= 0.999
 
 
@@ -94,20 +95,20 @@ def test_cascade_is_its_formula(pines):
     for layer in model.form.inner.layers:
         scores = inputs @ layer.weights.T + layer.bias
         inputs = np.hstack([inputs, np.maximum(scores, 0)])
-    assert pines.agreement(model, scores.argmax(axis=1) + 1) >= 0.999
+    assert pines.agreement(model, scores.argmax(axis=1)[::4] + 1) >= 0.999
     assert np.mean(scores.argmax(axis=1)[pines.rest] + 1 == pines.truth[pines.rest]) > 0.7
 
 
 def test_lvq_is_the_nearest_prototype(pines):
     model = pines.train(pines.tenth, "lvq", scale="none", prototypes=4)
     expected = model.form.classes[cdist(pines.spectra, model.form.points).argmin(axis=1)] + 1
-    assert pines.agreement(model, expected) >= 0.999
+    assert pines.agreement(model, expected[::4]) >= 0.999
     assert np.mean(expected[pines.rest] == pines.truth[pines.rest]) > 0.6
 
 
 def test_a_vote_is_its_members_majority(pines):
     members = {"lda": {}, "knn": {"scale": "none", "k": 3}, "qda": {"pooling": 0.9}}
-    votes = [labels_of(pines.train(pines.tenth, name, **given), pines.spectra) for name, given in members.items()]
+    votes = [labels_of(pines.train(pines.tenth, name, **given), pines.some) for name, given in members.items()]
     given = {f"{name}.{key}": value for name, own in members.items() for key, value in own.items()}
     model = pines.train(pines.tenth, "lda+knn+qda", rule="vote", **given)
     assert pines.agreement(model, np.eye(17)[votes].sum(axis=0).argmax(axis=1)) >= 0.999

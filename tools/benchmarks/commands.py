@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,8 +25,8 @@ WORKLOADS = {
 }
 UNTUNED = (Belt(333, 3, 2), Belt(1001, 37, 20), Belt(777, 448, 5))
 STREAMING = ("calibrate", "classify", "sort", "train")
-LINEAR = 1.25  # the most that a line may cost in a capture ten times as long
-RESOLUTION_S = 0.1  # start-up varies by this much, so the smaller capture is allowed it
+LINEAR = 1.25  # allows for caches, which a larger input fits less well
+RESOLUTION_S = 0.1  # start-up varies by this much, which a tenfold extrapolation magnifies
 MEMORY_MB = 1000
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -131,7 +131,7 @@ def growth() -> Iterator[Row]:
     with lab_of(Belt(318, 104)) as lab:
         for command in ("sort", "train"):
             costs = [lab.cost(command, copies=copies, tries=2) for copies in (1, 20, 200)]
-            yield _growth_row(f"{command}, captures of 160 × 318 × 104", "captures/s", (1, 20, 200), costs)
+            yield _growth_row(f"{command}, captures of 160 × 318 × 104", "captures", (1, 20, 200), costs)
 
 
 def formats() -> Iterator[Row]:
@@ -152,7 +152,7 @@ def methods() -> Iterator[Row]:
                 lab.record(lines)
                 labels = ["--labels", lab.labels] * (method == Method.SS_FCM)
                 costs.append(lab.cost("segment", *options, *labels, tries=2 if lines < sizes[-1] else 1))
-            yield _growth_row(f"segment --method {method}, 318 × 104", "lines/s", sizes, costs)
+            yield _growth_row(f"segment --method {method}, 318 × 104", "lines", sizes, costs)
 
 
 def spreading() -> Iterator[Row]:
@@ -188,22 +188,20 @@ def _within(name: str, unit: str, value: float, limit: float) -> Row:
     return Row(name, unit, value, {"the limit": limit}, target=1, lower_is_better=True)
 
 
-def _tenfold(name: str, belt: Belt, commands: list[str] | tuple[str, ...], usual: int = USUAL_BYTES) -> Iterator[Row]:
+def _tenfold(name: str, belt: Belt, commands: Sequence[str], usual: int = USUAL_BYTES) -> Iterator[Row]:
     with lab_of(belt) as lab:
         sizes, costs = (PATTERN_LINES, *(times * max(lab.lines_in(usual), 3 * PATTERN_LINES) for times in (1, 10))), []
         for lines in sizes:
             lab.record(lines)
             costs.append([lab.cost(command, tries=2) for command in commands])
         for command, own in zip(commands, zip(*costs, strict=True), strict=True):
-            yield _growth_row(f"{command}, {name}", "lines/s", sizes, own)
+            yield _growth_row(f"{command}, {name}", "lines", sizes, own)
 
 
-def _growth_row(name: str, unit: str, sizes: tuple[int, ...], costs: list[Cost] | tuple[Cost, ...]) -> Row:
-    """The rate on the largest input, once the smallest's time is taken off as start-up."""
+def _growth_row(name: str, unit: str, sizes: tuple[int, ...], costs: Sequence[Cost]) -> Row:
+    """The largest input's time, against a straight line through the other two."""
     (least, usual, most), (start, before, after) = sizes, costs
-    rate = (most - least) / max(after.cpu_s - start.cpu_s, RESOLUTION_S)
-    slowest = (usual - least) / (max(before.cpu_s - start.cpu_s, 0) + RESOLUTION_S)
-    told = (
-        f"{size:,} take {cost.cpu_s:.2f} s and {cost.peak_mb:.0f} MB" for size, cost in zip(sizes, costs, strict=True)
-    )
-    return Row(name, unit, rate, {"on a tenth": slowest}, target=1 / LINEAR, note="; ".join(told))
+    expected_s = start.cpu_s + (max(before.cpu_s - start.cpu_s, 0) + RESOLUTION_S) * (most - least) / (usual - least)
+    told = (f"{size:,} {unit}: {one.cpu_s:.2f} s, {one.peak_mb:.0f} MB" for size, one in zip(sizes, costs, strict=True))
+    peers = {"the most that is in proportion": expected_s}
+    return Row(name, "s of CPU", after.cpu_s, peers, target=LINEAR, note="; ".join(told), lower_is_better=True)
