@@ -1,17 +1,22 @@
 """The commands on files, each as a process of its own, from its start to its exit. Captures are in the page cache."""
 
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from inline.parallel import SETTING, cores
+from inline.records.database import FILE
 from inline.segmentation.options import Method
+from tests.rigs.daemon import edit, running
+from tests.rigs.shifts import all_up
 from tools.benchmarks.recordings import PATTERN_LINES, Belt
 from tools.benchmarks.timing import Row
 
@@ -101,7 +106,7 @@ def lab_of(belt: Belt) -> Iterator[Lab]:
 
 
 def rows() -> Iterator[Row]:
-    for benchmark in (start_up, workloads, untuned, formats, growth, methods, spreading, memory):
+    for benchmark in (start_up, workloads, untuned, formats, growth, methods, of_a_line, spreading, memory):
         yield from benchmark()
 
 
@@ -148,11 +153,40 @@ def methods() -> Iterator[Row]:
     with lab_of(Belt(318, 104)) as lab:
         for method in Method:
             costs, options = [], ["--method", method, "--no-draw"]
-            for lines in (sizes := (PATTERN_LINES, 10 * PATTERN_LINES, 100 * PATTERN_LINES)):
+            for lines in (sizes := (PATTERN_LINES, 5 * PATTERN_LINES, 50 * PATTERN_LINES)):
                 lab.record(lines)
                 labels = ["--labels", lab.labels] * (method == Method.SS_FCM)
                 costs.append(lab.cost("segment", *options, *labels, tries=2 if lines < sizes[-1] else 1))
             yield _growth_row(f"segment --method {method}, 318 × 104", "lines", sizes, costs)
+
+
+def of_a_line() -> Iterator[Row]:
+    """`init`, and then what the line that it makes has kept. It runs for some seconds, in real time."""
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch, "line")
+        for classifier in ("lda", "svc"):
+            shutil.rmtree(folder, ignore_errors=True)
+            cost = cost_of("init", folder, "--classifier", classifier)
+            yield Row(f"init --classifier {classifier}", "s of CPU", cost.cpu_s, note=f"{cost.peak_mb:.0f} MB")
+        with running(edit(folder / "line.toml", {"real_time": False})) as daemon:
+            daemon.wait_for(all_up, 240)
+            taken = [daemon.ask("record", seconds=seconds) for seconds in (0.1, 1.0, 10.0)]
+            daemon.stop()
+        sizes = tuple(sum(one["lines"].values()) for one in taken)
+        costs = [cost_of("sort", one["folder"], tries=2) for one in taken]
+        yield _growth_row("sort, a line's recording", "lines", sizes, costs)
+        costs = []
+        for days in (sizes := (1, 30, 300)):
+            _repeat_counts(folder / "line.state" / FILE, days * 24 * 60)
+            costs.append(cost_of("report", folder, "--since", "1971-01-01", "-o", folder / "report.html", tries=2))
+        yield _growth_row("report", "days", sizes, costs)
+
+
+def _repeat_counts(path: Path, minutes: int) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        time, counts = database.execute("SELECT time, counts FROM counts ORDER BY length(counts) DESC").fetchone()
+        database.execute("DELETE FROM counts")
+        database.executemany("INSERT INTO counts VALUES (?, '', ?)", ((time - 60 * n, counts) for n in range(minutes)))
 
 
 def spreading() -> Iterator[Row]:
