@@ -67,7 +67,7 @@ class SortJob:
         if not self.turns_deg and (recording := recording_of(captures[0], given == (None, None, "border", 1.0, None))):
             yield from replayed_pieces(recording, self.recipe, self.model, self.camera)
             return
-        source, name = self._source, str(captures[0])
+        source, name = self._source, bytes(captures[0]).decode(errors="replace")
         scans = [open_scan(path, self.dark, self.white, self.background) for path in captures]
         geometry = Geometry(scans[0].capture.samples, self.mm_per_pixel, self.mm_per_line or self.mm_per_pixel)
         task = self._limits or recipe_for_pixels(geometry), geometry

@@ -1,5 +1,6 @@
 """Pieces and verdicts from a recording, by the same objects as on the line."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,7 +16,8 @@ from inline.grading.verdicts import Verdict
 from inline.spectra.scans import Scan
 
 # A piece is held until it ends, so one whose lines pass both of these is cut into lengths, as on the line.
-LONGEST_LINES, LONGEST_PIXELS = 8192, 1 << 24
+LONGEST_LINES, LONGEST_PIXELS = 4096, 1 << 23
+CLUMP_WIDTHS = 200  # a clump that is to be taken apart is cut sooner, since that costs more than its length
 
 
 def labelled_strips(scan: Scan, reader: Reader, geometry: Geometry) -> Iterator[tuple[list[float], Runs]]:
@@ -26,11 +28,15 @@ def labelled_strips(scan: Scan, reader: Reader, geometry: Geometry) -> Iterator[
 
 def sort_scan(scan: Scan, reader: Reader, recipe: Recipe, geometry: Geometry) -> Iterator[Verdict]:
     """In the order in which the pieces end."""
-    cutoffs = Cutoffs(longest_mm=max(LONGEST_LINES, LONGEST_PIXELS // geometry.samples) * geometry.mm_per_line)
-    grader = Grader([geometry], Inspection(recipe, [geometry], [reader.class_names]), cutoffs)
+    grader = Grader([geometry], Inspection(recipe, [geometry], [reader.class_names]), _cutoffs(recipe, geometry))
     for edges_mm, runs in labelled_strips(scan, reader, geometry):
         yield from (graded.verdict for graded in grader.add(0, np.array(edges_mm), runs))
     yield from (graded.verdict for graded in grader.finish())
+
+
+def _cutoffs(recipe: Recipe, geometry: Geometry) -> Cutoffs:
+    longest_mm = max(LONGEST_LINES, LONGEST_PIXELS // geometry.samples) * geometry.mm_per_line
+    return Cutoffs(longest_mm=min(longest_mm, CLUMP_WIDTHS * (recipe.piece_width_mm or math.inf)))
 
 
 def recipe_for_pixels(geometry: Geometry) -> Recipe:

@@ -109,6 +109,17 @@ def test_an_endless_piece_is_cut_into_lengths(folder, monkeypatch):
     assert (len(areas), sum(areas)) == (5, LINES * BELT.samples)
 
 
+def test_so_is_a_clump_that_is_to_be_taken_apart(folder, monkeypatch):
+    monkeypatch.setattr(sorting, "CLUMP_WIDTHS", 2)
+    (folder / "wide.toml").write_text("piece_width_mm = 50.0")
+    done = inline(
+        "sort", "belt.bil", *REFERENCES, "--background", "none", "--recipe", "wide.toml", "--json", cwd=folder
+    )
+    pieces = json.loads(done.stdout)["pieces"]
+    assert sum(piece["area_mm2"] for piece in pieces) == LINES * BELT.samples
+    assert max(piece["length_mm"] for piece in pieces) < 150
+
+
 def test_a_long_capture_gives_its_labelled_pixels_in_stretches(folder, monkeypatch):
     scan = open_scan(*(folder / name for name in ("belt.bil", "dark.npy", "white.npy")))
     labels = read_labels(folder / "labels.png")

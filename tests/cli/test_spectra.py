@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -110,3 +113,14 @@ def test_classify_writes_the_trained_numbers_and_unknown_only_if_asked(lumo, tmp
     assert shown.names[11] == "unknown"
     assert (shown.numbers[30:35, 30:35] == 11).all()
     assert (shown.numbers != plain).sum() == json.loads(done.stdout)["classes"][-1]["pixels"] < 50
+
+
+def test_results_are_utf_8_in_any_locale_and_for_any_name(tmp_path):
+    name = os.fsdecode(b"caf\xe9.npy")
+    np.save(tmp_path / name, np.pad(np.ones((9, 9)), 9))
+    command, environment = [sys.executable, "-m", "inline", "sort", name, name], {"PYTHONIOENCODING": "ascii"}
+
+    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | environment, encoding="utf-8")
+
+    assert "area mm²" in printed
+    assert printed.count("caf\ufffd.npy") == 2
