@@ -78,8 +78,8 @@ class PieceBuilder:
 
     def add(self, lines: Records, runs: Runs) -> Looks:
         """Takes lines in the order of their `from_mm`. An empty line ends the pieces that its camera had in view."""
-        if 1.5 * (needed := self._used + len(runs)) > len(self._nodes):
-            had, size = len(self._nodes), 3 * needed
+        if 1.25 * (needed := self._used + len(runs)) > len(self._nodes):
+            had, size = len(self._nodes), 2 * needed
             self._nodes, self._patches = np.resize(self._nodes, size), np.resize(self._patches, size)
             self._nodes["parent"][had:] = _FREE
         looks, patches, unjudged_mm, open_mm, self._used = _add_lines(

@@ -1,126 +1,133 @@
-"""The line rate that this computer holds, from timing each stage's work on made-up product."""
+"""The line rate that this computer holds, from timing each stage's work."""
 
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.grading.geometry import Geometry
 from inline.grading.grader import Cutoffs, Grader, warm_grading
 from inline.grading.inspection import Inspection
 from inline.grading.labelling import Labelling, warm_labelling
-from inline.grading.readers import Reader, reader_of
-from inline.grading.recipe import Recipe
-from inline.grading.runs import runs_of
+from inline.grading.readers import reader_of
+from inline.grading.runs import Runs
 from inline.grading.views import each_view, split_views
-from inline.labels import FIRST_CLASS, UNKNOWN
+from inline.lanes import LANES
 from inline.line.cores import workers_of
+from inline.line.trial_lines import COVERAGE, made_up, recordings_of
 from inline.settings.budget import Budget
 from inline.settings.bundles import Calibration, Setup
-from inline.settings.line import CameraMount, Line
+from inline.settings.line import LineFile
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References
 from inline.spectra.tiles import Tiles
 from inline.stages.table import posts_of
 
-COVERAGE = 0.3
-PIECE_MM, WIDTH_MM, FRUIT_MM = 75.0, 9.0, 70.0
-STRIP_LINES, BELT_MM, TRIAL_S = 16, 600.0, 0.25
-UNCACHED_BYTES = 96 << 20  # of lines and of tiles, so that they come from memory as in the rings
+STRIP_LINES, BELT_MM, TRIAL_S = 16, 600.0, 1.0
+UNCACHED_BYTES = 96 << 20  # so that lines and tiles come from memory, as in the rings
+LEAST_COVERAGE = 0.03  # of a recording that is worth timing
+RECORDINGS_TRIED = 3
 # What cannot be timed here, as `python -m tools.benchmarks line.limits` shows it in a running line.
-BUSIEST = 0.95  # of a core
+BUSIEST = 0.9  # of a core, since product comes in bursts
 WAKING = 0.06  # of a core, for each stage's messages
 COLD_GRADING = 2.0  # times slower, since the pixels have pushed its data out of the cache
 PIECE_S = 100e-6  # to shoot, publish and record
 
 
-def load_of(line: Line, setup: Setup, calibrations: list[Calibration]) -> float:
-    """At 1, the busiest stage or the whole computer has no time to spare."""
-    recipe, cores = setup.recipe(), len(os.sched_getaffinity(0))
-    grading_s, pieces = (per_mm * line.belt.speed_mm_s for per_mm in _grading_per_mm(line, recipe, setup))
-    busiest = COLD_GRADING * grading_s
-    total = busiest + PIECE_S * pieces
-    cameras = zip(line.cameras.items(), line.geometries, calibrations, workers_of(line, cores), strict=True)
-    for (name, mount), place, calibration, workers in cameras:
-        reader = reader_of(recipe.models[name], mount.format.wavelengths_nm, mount.format.bands)
-        copying, *shared = _pixel_s_per_line(mount, place, calibration, reader) * mount.lines_per_s
+class Load(NamedTuple):
+    share: float  # at 1, the busiest stage or the whole computer has no time to spare
+    made_up: list[str]  # the cameras that have no recording of product
+
+
+class _Timed(NamedTuple):
+    s_per_line: dict[str, float]  # by stage
+    coverage: float
+    strips: list[tuple[list[float], Runs]]  # their edges and labels
+
+
+def load_of(file: LineFile, setup: Setup, calibrations: list[Calibration]) -> Load:
+    """What grows with the product is scaled to COVERAGE."""
+    line, cores, lacking = file.line, len(os.sched_getaffinity(0)), list[str]()
+    busiest = total = 0.0
+    cameras = []
+    for calibration, workers in zip(calibrations, workers_of(line, cores), strict=True):
+        name, mount = list(line.cameras.items())[calibration.camera]
+        trial = _PixelTrial(file, setup, calibration)
+        recorded = (trial.run(one.read, one.lines) for one in islice(recordings_of(file, name), RECORDINGS_TRIED))
+        if not (timed := next((one for one in recorded if one.coverage >= LEAST_COVERAGE), None)):
+            timed = trial.run(partial(made_up, trial.place, trial.calibrator, mount.format.dtype), math.inf)
+            lacking.append(name)
+        cameras.append(timed)
+        copying, *shared = (seconds * mount.lines_per_s for seconds in timed.s_per_line.values())
+        shared = [load * COVERAGE / max(timed.coverage, LEAST_COVERAGE) for load in shared]
         busiest, total = max(busiest, copying, max(shared) / workers), total + copying + sum(shared)
+
+    scale = line.belt.speed_mm_s * COVERAGE / max(cameras[0].coverage, LEAST_COVERAGE)
+    grading_s, pieces = (per_mm * scale for per_mm in _grading_per_mm(file, setup, cameras))
+    busiest, total = max(busiest, COLD_GRADING * grading_s), total + COLD_GRADING * grading_s + PIECE_S * pieces
     spare = max(BUSIEST * cores - WAKING * len(list(posts_of(line))), cores / 3)
-    return float(max(busiest / (BUSIEST - WAKING), total / spare))
-
-
-def _product(place: Geometry, lines: int) -> NDArray[np.bool_]:
-    """Slanted fries that lie side by side in pairs; or for views, round fruit."""
-    along_mm, across_mm = np.ogrid[:lines, : place.samples]
-    along_mm, across_mm = along_mm * place.mm_per_line, across_mm * place.mm_per_pixel
-    if place.views_deg:
-        pitch_mm = FRUIT_MM * math.sqrt(math.pi / 4 / COVERAGE)
-        return np.asarray(
-            np.hypot(along_mm % pitch_mm - pitch_mm / 2, across_mm % pitch_mm - pitch_mm / 2) < FRUIT_MM / 2
-        )
-    lengthwise, sideways = 0.8 * along_mm + 0.6 * across_mm, 0.8 * across_mm - 0.6 * along_mm
-    return np.asarray(
-        (lengthwise % (1.2 * PIECE_MM) < PIECE_MM) & (sideways % (2 * WIDTH_MM / 1.2 / COVERAGE) < 2 * WIDTH_MM)
-    )
+    return Load(max(busiest / (BUSIEST - WAKING), total / spare), lacking)
 
 
 @contextmanager
-def _timing(spent_s: NDArray[Any], place: int) -> Iterator[None]:
+def _timing(spent_s: defaultdict[str, float], stage: str) -> Iterator[None]:
     started_s = time.thread_time()
     yield
-    spent_s[place] += time.thread_time() - started_s
+    spent_s[stage] += time.thread_time() - started_s
 
 
-def _pixel_s_per_line(mount: CameraMount, place: Geometry, calibration: Calibration, reader: Reader) -> NDArray[Any]:
-    """To copy, to calibrate and to classify."""
-    form, references = mount.format, References.from_bytes(calibration.references)
-    belt = Belt.from_bytes(calibration.belt)
-    calibrator, labelling = Calibrator(references, belt), Labelling[None](place, form.bands)
-    calibrator.warm(form.dtype)
-    warm_labelling(reader, form.bands)
+class _PixelTrial:
+    def __init__(self, file: LineFile, setup: Setup, calibration: Calibration):
+        name, self._mount = list(file.line.cameras.items())[calibration.camera]
+        form, self.place = self._mount.format, file.line.geometries[calibration.camera]
+        references, belt = References.from_bytes(calibration.references), Belt.from_bytes(calibration.belt)
+        self.calibrator = Calibrator(references, belt, self._mount.white_strip)
+        self._reader = reader_of(setup.recipe().models[name], form.wavelengths_nm, form.bands)
+        self.calibrator.warm(form.dtype)
+        warm_labelling(self._reader, form.bands)
 
-    other = (belt.spectrum + np.linspace(0.2, 0.6, form.bands)) % 0.85
-    noisy = other[:, None] + np.random.default_rng(0).normal(0, 0.01, (form.bands, form.samples))
-    dark, span = references.dark[0], references.white[0] - references.dark[0]
-    covered, empty = ((dark + spectra * span).astype(form.dtype) for spectra in (noisy, belt.spectrum[:, None]))
-    lines = min(BELT_MM / place.mm_per_line, UNCACHED_BYTES / mount.line_bytes)
-    product = _product(place, math.ceil(lines / STRIP_LINES) * STRIP_LINES).reshape(-1, STRIP_LINES, 1, form.samples)
-    frames = np.where(product, covered, empty)
-    ring, tiles = frames.copy(), Tiles.buffer(calibrator.most_tiles(len(frames) * STRIP_LINES), form.bands)
-    tiles[:] = 0  # so that its pages exist
+    def run(self, read: Callable[[int, int], NDArray[Any]], lines: float) -> _Timed:
+        place, bands, readers = self.place, self._mount.format.bands, (self._reader, self._reader)
+        lines = math.ceil(min(lines, BELT_MM / place.mm_per_line))
+        held = STRIP_LINES * math.ceil(min(lines, UNCACHED_BYTES / self._mount.line_bytes) / STRIP_LINES)
+        labelling, tiles = Labelling[list[float]](place, bands), Tiles.buffer(self.calibrator.most_tiles(held), bands)
+        spent_s, strips, filled, done = defaultdict[str, float](float), [], 0, 0
+        while done < lines and sum(spent_s.values()) < TRIAL_S:
+            if not (start := done % held):
+                frames, first = read(done, min(done + held, lines)), 0
+                ring, tiles[:] = frames.copy(), 0  # so that their pages exist
+            strip = slice(start, start + STRIP_LINES)
+            edges_mm = ((done + np.arange(len(ring[strip]) + 1)) * place.mm_per_line).tolist()
+            with _timing(spent_s, "camera"):
+                ring[strip] = frames[strip]
+            with _timing(spent_s, "calibrate"):
+                count = self.calibrator.run(ring[strip], tiles[first:], done)
+            with _timing(spent_s, "classify"):
+                strips += labelling.add(edges_mm, tiles[first : first + count], edges_mm, readers)
+            first, filled, done = first + count, filled + count, done + len(edges_mm) - 1
+        s_per_line = {stage: seconds / done for stage, seconds in spent_s.items()}
+        return _Timed(s_per_line, filled * LANES / done / place.samples, strips + labelling.flush())
 
-    spent, strips, first = np.zeros(3), 0, 0
-    while strips < len(frames) and (spent.sum() < TRIAL_S or strips < len(frames) // 4):
-        edges_mm = ((strips * STRIP_LINES + np.arange(STRIP_LINES + 1)) * place.mm_per_line).tolist()
-        with _timing(spent, 0):
-            ring[strips] = frames[strips]
-        with _timing(spent, 1):
-            stop = first + calibrator.run(ring[strips], tiles[first:])
-        with _timing(spent, 2):
-            labelling.add(None, tiles[first:stop], edges_mm, (reader, reader))
-        strips, first = strips + 1, stop
-    return spent / (strips * STRIP_LINES)
 
-
-def _grading_per_mm(line: Line, recipe: Recipe, setup: Setup) -> NDArray[Any]:
+def _grading_per_mm(file: LineFile, setup: Setup, cameras: list[_Timed]) -> tuple[float, float]:
     """Seconds, and pieces."""
+    line, recipe, spent_s, pieces = file.line, setup.recipe(), defaultdict[str, float](float), 0
     warm_grading(recipe)
     cutoffs = Cutoffs(Budget.of(line).first_look_mm, line.belt.longest_piece_mm)
     grader = Grader(each_view(line.geometries), Inspection(recipe, line.geometries, setup.class_names), cutoffs)
-    spent = np.zeros(2)
-    for camera, place in enumerate(line.geometries):
-        product = _product(place, math.ceil(BELT_MM / place.mm_per_line))
-        labels = product * np.where(np.roll(product, 1, axis=1) & np.roll(product, -1, axis=1), FIRST_CLASS, UNKNOWN)
-        for first in range(0, len(labels), STRIP_LINES):
-            strip = labels[first : first + STRIP_LINES].astype(np.uint8)
-            edges_mm = np.arange(first, first + len(strip) + 1, dtype=np.float64) * place.mm_per_line
-            for view in split_views(line.geometries, camera, edges_mm, runs_of(strip, strip)):
-                with _timing(spent, 0):
-                    spent[1] += len(grader.add(*view))
-    return spent / BELT_MM
+    strips = [(edges_mm, camera, runs) for camera, timed in enumerate(cameras) for edges_mm, runs in timed.strips]
+    with _timing(spent_s, "grade"):
+        for edges_mm, camera, runs in sorted(strips, key=lambda strip: strip[0][0]):
+            for view in split_views(line.geometries, camera, np.array(edges_mm), runs):
+                pieces += len(grader.add(*view))
+        belt_mm = grader.complete_mm
+        pieces += len(grader.finish())
+    return spent_s["grade"] / belt_mm, pieces / belt_mm

@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from drivers.valves.bank import open_valves
 from drivers.valves.wire import BITS_PER_BYTE, bytes_per_s
 from inline.grading.recipe import Recipe
-from inline.line.capacity import COVERAGE, load_of
+from inline.line.capacity import load_of
 from inline.line.inventory import Inventory
 from inline.line.memory import memory_sizes
+from inline.line.trial_lines import COVERAGE
 from inline.settings.budget import WIRE_MS, Budget
 from inline.settings.line import Line, LineFile
 
@@ -47,7 +48,7 @@ def examine(file: LineFile) -> Iterator[Finding]:
     yield from _reach(line)
     yield _timing(budget)
     yield from _bandwidth(line)
-    yield from _capacity(line, inventory)
+    yield from _capacity(file, inventory)
     megabytes = sum(memory_sizes(line).values()) / 1e6
     yield Finding("Memory", "ok", f"{megabytes:.0f} MB of rings", {"ring_mb": megabytes})
 
@@ -106,13 +107,15 @@ def _bandwidth(line: Line) -> Iterator[Finding]:
             yield Finding("Serial", _graded(load), text, {"serial_load": load})
 
 
-def _capacity(line: Line, inventory: Inventory) -> Iterator[Finding]:
-    cores, load = len(os.sched_getaffinity(0)), load_of(line, inventory.setup, list(inventory.calibrations.values()))
-    needed = line.mounts[0].lines_per_s
+def _capacity(file: LineFile, inventory: Inventory) -> Iterator[Finding]:
+    load, made_up = load_of(file, inventory.setup, list(inventory.calibrations.values()))
+    cores, needed = len(os.sched_getaffinity(0)), file.line.mounts[0].lines_per_s
     text = (
         f"this computer's {cores} cores hold about {needed / load:,.0f} lines a second with the belt {COVERAGE:.0%} "
         f"covered, and the line needs {needed:,.0f}"
     )
+    if made_up:
+        text += f". That is on made-up lines; a recording of product by {' and '.join(made_up)} would tell better"
     yield Finding("Speed", _graded(load), text, {"lines_per_s": needed / load, "needed_lines_per_s": needed})
 
 

@@ -15,9 +15,11 @@ from inline.line.priority import be_punctual, stand_back
 from inline.settings.line import LineFile
 from inline.simulation.starter import TEMPLATES, teach
 from tests.rigs.daemon import edit, running
+from tests.rigs.shifts import all_up
 
 BELT_MM, LOOP_MM = 409.6, 403.6  # across, and along until the picture repeats
 LEAST_DISTANCE_MM, LEAST_TRAVEL_S = 400.0, 0.1  # from the camera to the nozzles
+SLOW_M_PER_S = 0.2
 RIG = "simulated-plant"
 CAMERAS = {
     "wide": {"samples": 1024, "spectrum": {"from_nm": 400.0, "to_nm": 1000.0, "bands": 224}},
@@ -76,9 +78,13 @@ class Bench:
         }
         return LineFile.read(edit(self._folder / "line.toml", settings))
 
-    def predicted(self, lines_per_s: float) -> float:
-        """By `inline check`, for a line file with that rate."""
-        return next(one.figures["lines_per_s"] for one in examine(self.file(lines_per_s)) if one.topic == "Speed")
+    def predicted(self) -> float:
+        """By `inline check`, once some product has been recorded on a slow belt."""
+        file = self.file(1000 * SLOW_M_PER_S / _mm_per_pixel(self._cameras[0]))
+        with running(file.path, topics=("status",)) as daemon:
+            daemon.wait_for(all_up, within_s=600)
+            daemon.ask("record", seconds=LOOP_MM / SLOW_M_PER_S / 1000)
+        return next(one.figures["lines_per_s"] for one in examine(file) if one.topic == "Speed")
 
     def most_held(self, guess: float, seconds: float) -> float:
         """The highest rate with no line lost and no fault, to within a tenth."""

@@ -71,18 +71,20 @@ def start() -> Iterator[Row]:
 
 
 def limits() -> Iterator[Row]:
-    """The highest rate with no line lost, beside what `inline check` predicts from a line file for 1,000 lines/s."""
+    """The highest rate with no line lost, beside what `inline check` predicts."""
     for cameras, classifier in (
-        *((("wide",), name) for name in ("lda", "qda")),
-        *(((name,), "lda") for name in ("thesis", "narrow", "colour")),
-        (("thesis", "colour"), "lda"),
+        (("wide",), "lda"),
+        (("thesis",), "svc"),
+        (("narrow",), "lda"),
+        (("colour",), "qda"),
+        (("thesis", "colour"), "qda"),
     ):
         with bench(*cameras, classifier=classifier) as line:
             yield from _limit(line, f"{' and '.join(cameras)}, {classifier}")
 
 
 def _limit(line: Bench, name: str) -> Iterator[Row]:
-    predicted = line.predicted(1000)
+    predicted = line.predicted()
     most = line.most_held(predicted, TRIAL_S)
     held = line.hold(0.9 * most or 1000, TRIAL_S)
     yield Row(f"The whole line at its limit, {name}", "lines/s", most, note=f"At nine tenths of that: {held}")
