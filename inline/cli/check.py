@@ -3,7 +3,7 @@ from inline.errors import InputError
 
 
 def check(line: LineArgument, as_json: JsonOption = False) -> None:
-    """Check the files, the timing, the serial bandwidth, and that this computer keeps up."""
+    """Check a line's files and timing, and this machine's speed."""
     from inline.cli.output import print_json, print_table
     from inline.line.fitness import examine
     from inline.settings.line import LineFile

@@ -34,7 +34,10 @@ def init(
     product: ProductOption = Product.FRIES,
     classifier: ClassifierOption = None,
 ) -> None:
-    """Write a line file, a recipe, a model and references that run as they are, on the simulator."""
+    """Make a line that runs on the simulator.
+
+    It has a line file, recipes, a model, references and a labelled recording.
+    """
     import shlex
 
     from inline.cli.output import console, remarks
@@ -65,7 +68,7 @@ def demo(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the whole line on a simulated belt, and score it by where the air really went."""
+    """Sort a simulated belt, and score it by where the air went."""
     from tempfile import TemporaryDirectory
 
     from inline.cli.output import console, print_json, remarks

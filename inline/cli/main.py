@@ -48,7 +48,8 @@ def run_command(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="inline")
     except (InputError, DeviceError, OSError) as error:
-        sys.exit(f"inline: {error}")
+        of_a_file = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        sys.exit(f"inline: {of_a_file or error}")
 
 
 def main() -> None:

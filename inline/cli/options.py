@@ -15,7 +15,7 @@ class Background(StrEnum):
 CAPTURE_HELP = "ENVI, a Specim Lumo folder, .npy or an image."
 
 CaptureArgument = Annotated[Path, Argument(metavar="CAPTURE", help=CAPTURE_HELP)]
-CapturesArgument = Annotated[list[Path], Argument(metavar="CAPTURE...", help=CAPTURE_HELP)]
+CapturesArgument = Annotated[list[Path], Argument(metavar="CAPTURE", help=CAPTURE_HELP)]
 LineArgument = Annotated[Path, Argument(metavar="LINE", help="The line file, or its folder.")]
 DarkOption = Annotated[Path | None, Option("--dark", help="The dark reference.")]
 WhiteOption = Annotated[Path | None, Option("--white", help="The white reference.")]

@@ -22,7 +22,7 @@ def report(
     output: Annotated[list[Path] | None, Option("--output", "-o", help="An .html or .csv file to write.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """A lot's or a shift's figures, whether or not the line is running."""
+    """A lot's or a shift's figures. The line need not be running."""
     import tomllib
 
     from msgspec.structs import asdict

@@ -62,6 +62,7 @@ def segment(
     """Find the classes in captures, without labels."""
     from inline.files.labels import Labels, check_labels_output, read_labels, write_labels
     from inline.files.writing import check_output, replacing
+    from inline.parallel import in_threads
     from inline.segmentation.methods import segment_together
     from inline.segmentation.sources import Source
     from inline.segmentation.summary import summarise
@@ -99,7 +100,7 @@ def segment(
         check_output(picture, inputs)
 
     # Glare would use up FEMOS's classes, and is no class to teach. The other methods show it, or clear it.
-    sources = [Source.of_scan(scan, glare=method != Method.FEMOS) for scan in scans]
+    sources = list(in_threads(lambda scan: Source.of_scan(scan, glare=method != Method.FEMOS), scans))
     if background == Background.BORDER and not any(source.mask.any() for source in sources):
         raise InputError(
             f"all of {captures[0]} looks like its border, so like belt; if it is not, use --background none"

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
+from inline.cli.captures import require_same_scale
 from inline.cli.replay import recording_of, replayed_pieces
 from inline.errors import InputError
 from inline.files.settings import read_settings
@@ -72,6 +73,8 @@ class SortJob:
         geometry = Geometry(scans[0].capture.samples, self.mm_per_pixel, self.mm_per_line or self.mm_per_pixel)
         task = self._limits or recipe_for_pixels(geometry), geometry
         with naming(name):
+            if isinstance(source, Model):
+                require_same_scale(scans[0], source)
             readers = [reader_of(source, one.capture.wavelengths_nm, one.capture.bands) for one in scans]
             views = self.turns_deg
             verdicts = sort_views(scans, readers, *task, views) if views else sort_scan(scans[0], readers[0], *task)

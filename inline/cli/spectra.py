@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from inline.cli.captures import require_same_scale
 from inline.cli.options import (
     Background,
     BackgroundOption,
@@ -33,7 +34,10 @@ def calibrate(
     ] = Background.NONE,
     as_json: JsonOption = False,
 ) -> None:
-    """Turn raw counts into reflectance: (raw − dark) / (white − dark)."""
+    """Turn raw counts into reflectance.
+
+    That is (raw − dark) / (white − dark).
+    """
     from inline.files.captures import capture_writer
 
     scan = _open(capture, dark, white, background)
@@ -66,7 +70,10 @@ def classify(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Label every product pixel with the numbers that the model was trained on. Belt is 0."""
+    """Label every product pixel.
+
+    The numbers are those that the model was trained on, and belt is 0.
+    """
     from inline.files.labels import check_labels_output, labels_writer
     from inline.grading.label_images import Numbering, labelled_images
     from inline.grading.readers import reader_of
@@ -76,6 +83,7 @@ def classify(
     model, scan = Model.load(model_path), _open(capture, dark, white, background)
     if unknown and model.novelty is None:
         raise InputError(f"{model_path} has no test for unknown spectra")
+    require_same_scale(scan, model)
     source, numbering = scan.capture, Numbering(model, unknown)
     reader = reader_of(model, source.wavelengths_nm, source.bands, unknown, glare=False)
     shape, inputs = (source.lines, source.samples), (capture, model_path, dark, white, source.dark, source.white)

@@ -24,7 +24,10 @@ def web(
         Literal["look", "change"] | None, Option(help="Asks for the password of that right, stores it, and ends.")
     ] = None,
 ) -> None:
-    """Serve the operator's and the teaching pages, with or without the line running."""
+    """Serve the operator's and the teaching pages.
+
+    The line need not be running.
+    """
     from inline.cli.output import console, remarks
     from inline.settings.line import LineFile
     from inline.web import passwords

@@ -124,3 +124,9 @@ def test_results_are_utf_8_in_any_locale_and_for_any_name(tmp_path):
 
     assert "area mm²" in printed
     assert printed.count("caf\ufffd.npy") == 2
+
+
+def test_help_cuts_no_summary_short_and_a_missing_file_is_named_plainly(tmp_path):
+    assert [row for row in inline("--help").stdout.splitlines()[1:] if row.endswith("...")] == []
+    refusal = inline("classify", "a.npy", "--model", "m", "-o", "b.png", refused=True, cwd=tmp_path).stderr
+    assert refusal == "inline: m: No such file or directory\n"

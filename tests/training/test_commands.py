@@ -77,6 +77,17 @@ def test_a_refusal_changes_no_file(folder, arguments, cause):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_references_that_were_forgotten_are_noticed(folder):
+    for name, counts in {"raw": 100 + 3000 * tray()[0], "dark": 100, "white": 3100}.items():
+        np.save(folder / name, np.broadcast_to(counts, (52, 62, 6)).astype(np.uint16))
+    references = "--dark", "dark.npy", "--white", "white.npy"
+    for taught, given, cause in ((references, (), "give --dark and --white"), ((), references, "taught on raw counts")):
+        inline("train", "raw.npy", *taught, "--labels", "a.png", "--folds", 2, "-o", "m", cwd=folder)
+        for command in (["classify", "-o", "found.png"], ["sort"]):
+            inline(*command, "raw.npy", *taught, "--model", "m", cwd=folder)
+            assert cause in inline(*command, "raw.npy", *given, "--model", "m", refused=True, cwd=folder).stderr
+
+
 def test_compare_recommends_what_train_accepts(folder):
     colour = np.rint(tray()[0][..., :3] * 255).astype(np.uint8).repeat(2, axis=0).repeat(3, axis=1)
     Image.fromarray(colour).save(folder / "colour.png")
