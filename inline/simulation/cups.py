@@ -38,11 +38,13 @@ class Solid:
 class CupScene:
     """Endless, and a pure function of the settings and the cup. Cup 0 starts at along = 0."""
 
-    def __init__(self, settings: BeltSettings, stream: str = "sorting") -> None:
+    def __init__(self, settings: BeltSettings, stream: str = "sorting", measured: bool = True) -> None:
+        """Unless it is `measured`, which takes time, the truth lists no defects."""
         if not settings.whole_fruit:
             raise InputError(f"only whole fruit rides in cups, and the product is {settings.product}")
         self.settings = settings
         self.stream = stream
+        self._measured = measured
         self.class_names = dict(enumerate(CLASSES[settings.product], 1))
         self.solids = lru_cache(maxsize=16)(self._solids)
 
@@ -78,11 +80,11 @@ class CupScene:
         mesh = np.empty((RINGS, SPOKES, 3, 3))
         surface_mm2 = build_mesh(body, fruit.waves, mesh)
         points = mesh[:, :, 0].reshape(-1, 3)
-        diameter_mm = float(np.ptp(np.einsum("ck,pk->cp", _CALIPERS, points[:, :2]), axis=1).max())
+        diameter_mm = float(np.ptp(_CALIPERS @ points[:, :2].T, axis=1).max())
         poses = _poses(fruit, self.settings.views, random)
 
         defects = []
-        for index, layer in enumerate(fruit.layers):
+        for index, layer in enumerate(fruit.layers if self._measured else ()):
             if (kind := self.class_names[int(layer.label)]) in self.settings.defects:
                 areas = measure_patch(body, fruit.waves, layers, sites, index, poses[:, 2].copy())
                 if areas[0] > 0:

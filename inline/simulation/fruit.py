@@ -61,7 +61,7 @@ _BLEMISHES = {
     ("potatoes", "rot"): _Blemish(20, 800, 1, 1.0, 0.35, 0.08),
 }
 _SECOND_KIND_SHARE = 0.25
-_SMALLEST_PATCH_MM2 = 7.0
+_SMALLEST_PATCH_MM2, _LARGEST_EXTRA_MM2 = 7.0, 350.0
 _LAYER_RADIUS = 5.0  # every patch is drawn at this size and scaled, so that large ones have large rags
 
 
@@ -124,6 +124,8 @@ def draw_fruit(settings: BeltSettings, random: Random) -> Fruit:
             count = max(sum(random.random() < settings.each_kind_share for _ in settings.defects), 1)
         for kind in sorted(random.sample(settings.defects, count), key=CLASSES[settings.product].index):
             _blemish(fruit, kind, random)
+        for _ in range(settings.extra_patches):
+            _blemish(fruit, random.choice(settings.defects), random, extra=True)
     if apple:
         for kind, z, least_mm2, most_mm2 in ("stem", 1.0, 60, 200), ("calyx", -1.0, 35, 90):
             pole, pair = np.array([0, 0, z]), shades(MIXES[kind], random)
@@ -179,13 +181,16 @@ def _potato(random: Random) -> Fruit:
     return _skinned(Fruit("potatoes", body, _lumps(random, 0.025)), shades(MIXES["potato"], random), 0.04, random)
 
 
-def _blemish(fruit: Fruit, kind: str, random: Random) -> None:
+def _blemish(fruit: Fruit, kind: str, random: Random, extra: bool = False) -> None:
+    """An extra one is only its first patch, and only if that is small."""
     look = _BLEMISHES[fruit.product, kind]
     total_mm2 = look.least * (look.most / look.least) ** random.random()
     if look.most < 1:
         total_mm2 *= 4 * math.pi * fruit.radius_mm**2
     parts = [random.uniform(0.5, 1) for _ in range(random.randint(1, look.most_patches))]
     parts = parts[: max(int(total_mm2 / (2 * _SMALLEST_PATCH_MM2)), 1)]
+    if extra and total_mm2 * parts[0] / sum(parts) > _LARGEST_EXTRA_MM2:
+        return
     skin = fruit.shades[0]
     if kind == "greening":
         dip = random.uniform(0.25, 0.65)
@@ -195,7 +200,7 @@ def _blemish(fruit: Fruit, kind: str, random: Random) -> None:
         pair = skin[0] | browned, skin[1] | browned
     else:
         pair = shades_over(skin, MIXES["soft rot" if (fruit.product, kind) == ("apples", "rot") else kind], random)
-    for part in parts:
+    for part in parts[: 1 if extra else None]:
         centre = _direction(random, 0.9 if fruit.stem_mm else 1.0)  # not in a cavity
         area_mm2 = total_mm2 * part / sum(parts)
         fruit.add(kind, area_mm2, centre, pair, random, soft=look.soft_mm, ragged=look.ragged, grain=look.grain)

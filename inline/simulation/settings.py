@@ -41,6 +41,7 @@ class BeltSettings(Settings):
     filled_share: Share = 1.0  # of the cups
     blemished_share: Share = 0.6
     each_kind_share: Share | None = None  # of the blemished fruit that has each kind of defect; else one kind or two
+    extra_patches: Annotated[int, Field(ge=0, le=50, strict=True)] = 0  # the most, on a blemished fruit
     views: Annotated[int, Field(ge=1, le=12, strict=True)] = 3  # in which a fruit turns once
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ from inline.settings.reference_files import write_reference
 from inline.simulation.camera import optics_of
 from inline.simulation.cups import CupScene
 from inline.simulation.devices import SimulatedCameraSettings
+from inline.simulation.fruit_teaching import fruit_model
 from inline.simulation.optics import Optics
 from inline.simulation.settings import BeltSettings
 from inline.simulation.teaching import TeachingSet, teaching_set
@@ -31,8 +32,6 @@ from inline.spectra.calibration import Calibrator
 from inline.spectra.references import References
 from inline.spectra.scans import Scan
 from inline.stages.folding import fold
-from inline.training.examples import Example
-from inline.training.fruit_options import FruitOptions
 from inline.training.options import TrainingOptions
 from inline.training.train import train
 
@@ -40,10 +39,7 @@ _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "config"
 TEACHING_MM2, TEACHING_VALUES = 2.4e6, 250e6  # of belt, and the most that is held in memory
 SAMPLE_LINES, BELT_LINES = 800, 128
-FRUIT_TRAYS = {"apples": 24, "potatoes": 16}
-FRUIT_PER_CLASS = 80_000
-TRAY_FRAMES, SAMPLE_FRAMES = 25, 6  # each shows a row of cups
-FRUIT_NETWORK = {"hidden": "48x24", "alpha": 3e-4}  # labels from the truth need little restraint
+SAMPLE_FRAMES = 6  # each shows a row of cups
 PIXELS_PER_CLASS = 4000  # equal shares keep the rare defects from being explained away
 HEADROOM = 8  # a model that must be accelerated is made this many times faster than its camera
 
@@ -104,22 +100,9 @@ def _teach_fruit(file: LineFile, belt_settings: BeltSettings, models: Mapping[st
             taught_already.add(model)
             optics = optics_of(camera).model_copy(update={"white_strip": None})
             references = _references_of(shown, optics.rows, optics.full_scale)
-            fruit = FruitOptions(sampling="edges", vary_light=0.0)
-            parameters = FRUIT_NETWORK if classifier == "mlp" else {}
-            options = TrainingOptions(classifier=classifier, parameters=parameters, fruit=fruit, seams=False, folds=0)
-            options = replace(options, per_class=FRUIT_PER_CLASS)
-            train(list(_fruit_examples(belt_settings, optics, references)), options).save(model)
+            empty = Belt.of_lines(shown.empty_belt, references)
+            fruit_model(belt_settings, optics, references, empty, classifier).save(model)
             _write_views(file.path.parent / "teaching", belt_settings, optics, references)
-
-
-def _fruit_examples(belt_settings: BeltSettings, optics: Optics, references: References) -> Iterator[Example]:
-    belt = None
-    for tray in range(FRUIT_TRAYS[belt_settings.product]):
-        settings = belt_settings.model_copy(update={"seed": tray})
-        taught = teaching_set(settings, optics, TRAY_FRAMES * optics.rows, purity=0)
-        belt = belt or Belt.of_lines(taught.empty_belt, references)
-        capture = capture_of(taught.raw.swapaxes(1, 2), optics.wavelengths_nm)
-        yield Scan(capture, references, belt), Labels(taught.labels, taught.class_names)
 
 
 def _folded(lines: NDArray[Any], mount: CameraMount) -> NDArray[Any]:

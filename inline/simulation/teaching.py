@@ -63,17 +63,13 @@ def teaching_set(
     renderer: Renderer | ViewRenderer
     if settings.whole_fruit:
         renderer = ViewRenderer(CupScene(settings, _STREAM), optics)
-        along_mm = np.concatenate([renderer.frame_mm(cup) for cup in range(math.ceil(lines / optics.rows))])
+        raw, labels = labelled_frames(renderer, math.ceil(lines / optics.rows), purity)
     else:
         renderer = Renderer(Scene(settings, _STREAM), optics)
         along_mm = (np.arange(lines, dtype=np.float64) + 0.5) * optics.mm_per_pixel
-    parts = np.split(along_mm, len(along_mm) // optics.rows) if settings.whole_fruit else [along_mm]
-    both = [(renderer.lines(part, at * len(part)), renderer.truth(part, purity)) for at, part in enumerate(parts)]
-    raw, labels = (np.concatenate(arrays) if len(arrays) > 1 else arrays[0] for arrays in zip(*both, strict=True))
+        raw, labels = renderer.lines(along_mm), renderer.truth(along_mm, purity)
     if settings.product == "fries" and not faint_apart:
         labels[labels == fries.NUMBERS["faint greening"]] = fries.NUMBERS["greening"]
-    if settings.whole_fruit and not purity:  # the lens spreads a fruit's outline by a pixel
-        labels = np.where(labels, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
     names = dict(renderer.scene.class_names)
     if settings.product == "fries" and edges_apart:
         labels[(labels == 0) & _where_flesh_meets_peel(renderer.truth(along_mm, 0.5))] = number = max(names) + 1
@@ -82,6 +78,20 @@ def teaching_set(
     reference_lines = _REFERENCE_LINES if optics.rows == 1 else _REFERENCE_FRAMES * optics.rows
     empty_belt = renderer.empty_belt(_BELT_LINES if optics.rows == 1 else optics.rows)
     return TeachingSet(raw, renderer.dark(reference_lines), renderer.white(reference_lines), empty_belt, labels, names)
+
+
+def labelled_frames(
+    camera: ViewRenderer, frames: int, purity: float, views: int = 1
+) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Raw lines and their labels. Each row of cups is shown in so many views, one after another."""
+    both = []
+    for frame in range(frames):
+        along_mm, camera.views = camera.frame_mm(frame // views), [frame % views]
+        both.append((camera.lines(along_mm, frame * len(along_mm)), camera.truth(along_mm, purity)))
+    raw, labels = (np.concatenate(arrays) for arrays in zip(*both, strict=True))
+    if not purity:  # the lens spreads a fruit's outline by a pixel
+        labels = np.where(labels, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
+    return raw, labels
 
 
 def _where_flesh_meets_peel(labels: NDArray[np.uint8]) -> NDArray[np.bool_]:

@@ -55,6 +55,7 @@ class ViewRenderer(Imager):
         self._picture = self._rollers.copy()
         self._labels = np.zeros((optics.rows, optics.samples), np.uint8)
         self._purity = np.zeros((optics.rows, optics.samples), np.float32)
+        self._painted: tuple[float, int] | None = None  # the frame that those three hold
 
     def frame_mm(self, cup: int) -> Floats:
         """The centres of the rows of a frame that is centred on this row of cups."""
@@ -105,7 +106,9 @@ class ViewRenderer(Imager):
 
     def _paint(self, first_row_mm: float, line: int) -> None:
         view = self.views[line // self.optics.rows % len(self.views)]
-        optics, pixel_mm = self.optics, float(self.optics.mm_per_pixel)
+        if self._painted == (first_row_mm, view):
+            return
+        optics, pixel_mm, self._painted = self.optics, float(self.optics.mm_per_pixel), (first_row_mm, view)
         self._picture[:] = self._rollers
         self._labels[:] = 0
         for cup in self.scene.cups(first_row_mm, first_row_mm + (optics.rows - 1) * pixel_mm):

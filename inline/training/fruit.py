@@ -1,8 +1,8 @@
 """Fits a model that sees whole fruit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 import msgspec
@@ -12,16 +12,15 @@ from inline.errors import InputError
 from inline.models.forms import Form
 from inline.models.fruit.features import mixture_of
 from inline.models.fruit.method import SCALES, FruitMethod, SpotJudge
-from inline.models.fruit.pixels import pixel_classes
-from inline.models.fruit.planes import MARGIN
-from inline.models.fruit.spots import spots_in
 from inline.models.fruit.texture import contrasts, roots
 from inline.spectra.layers import Layer
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.classifiers import Design, design_for
 from inline.training.examples import Example, Material, gather
 from inline.training.fitters import hidden_sizes
+from inline.training.fruit_judge import TrueSpots, fit_judge, true_spots
 from inline.training.fruit_lessons import Piece, balanced_rows, described, edge_rows, narrowed, pieces_of
+from inline.training.fruit_options import FruitOptions
 from inline.training.lessons import Lesson
 from inline.training.networks import BATCH, fit_network
 from inline.training.options import NO_CROP, TrainingOptions
@@ -34,16 +33,14 @@ VARY_LIGHT = {"fruit": 0.0, "texture": 0.3}
 MOST_FOR_EDGES = 2_500_000
 MOST_CHANNELS, MOST_COLOURS = 16, 4
 EPOCHS, LEAST_STEPS, DECAY = 10, 1500, 0.3  # the last is times the network's alpha
-JUDGE = {"scale": "standard", "hidden": "32", "alpha": 0.003}
 PIECES_SIZED, WIDEST_SHARE = 30, 0.25  # the second is the widest scale, against a typical fruit's side
-LEAST_SPOTS, MOST_TURNS = 30, 12
 
 
 @dataclass(frozen=True)
 class _LongDescent(Design):
     """A rectifier network has the pixels here to gain from many steps at a falling rate."""
 
-    method: FruitMethod | None = None  # whose features these are
+    method: FruitMethod | None = None  # of texture features
 
     def _fit_all(self, lesson: Lesson, seed: int) -> Form:
         given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
@@ -70,28 +67,14 @@ class FruitLesson(NamedTuple):
         return msgspec.structs.replace(self.method, judge=self.judge_for(form, seed, pieces))
 
     def judge_for(self, form: Form, seed: int, pieces: Iterable[tuple[int, Piece]]) -> SpotJudge | None:
-        """Learns what the spots that the form finds truly are. Each piece comes with its capture."""
-        mixture = self.mixture
-        spots = [one for piece in (pieces if self.judges_spots else ()) for one in self._spots(form, mixture, *piece)]
-        found, answers = np.unique([answer for _, answer, _ in spots], return_inverse=True)
-        if len(found) < 2 or len(spots) < LEAST_SPOTS:
-            return None
-        # A large spot matters more, so it is shown more often.
-        turns = np.ceil(np.sqrt([size for _, _, size in spots]) / 2).clip(1, MOST_TURNS).astype(np.intp)
-        lesson = Lesson(np.array([features for features, _, _ in spots]).repeat(turns, 0), answers.repeat(turns), {})
-        return SpotJudge(tuple(found.tolist()), _LongDescent("mlp", JUDGE).fit(lesson, seed))
+        """Each piece comes with its capture."""
+        mixture, examples, lookups = self.mixture, self.material.examples, self.material.classes.lookups
 
-    def _spots(self, form: Form, mixture: Floats, capture: int, piece: Piece) -> Iterator[tuple[Floats, int, int]]:
-        """Each one's features, the true class of most of it, and its size."""
-        fruit, side = piece.seen(self.method, mixture), self.method.downsample
-        truth = self.material.classes.lookups[capture][self.material.examples[capture][1].numbers[piece.box]]
-        pixels = pixel_classes(fruit, form)
-        spots = spots_in(fruit, pixels)
-        rows, columns = np.divmod(spots.places, pixels.codes.shape[1])
-        kinds = truth[(rows - 1) * side, (columns - MARGIN) * side]
-        for features, own in zip(spots.features, np.split(kinds, spots.starts[1:-1]), strict=False):
-            if len(known := own[own >= 0]):
-                yield features, int(np.bincount(known).argmax()), len(known)
+        def spots(capture: int, piece: Piece) -> TrueSpots:
+            truth = lookups[capture][examples[capture][1].numbers[piece.box]]
+            return true_spots(piece.seen(self.method, mixture), form, truth)
+
+        return fit_judge(starmap(spots, pieces), seed) if self.judges_spots else None
 
 
 def gather_fruit(examples: Sequence[Example], options: TrainingOptions, progress: Progress) -> Material:
@@ -123,12 +106,14 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
         wanted.downsample,
         is_linear,
         all(scan.belt for scan, _ in material.examples),
-        _scales(material, wanted.downsample) if colours else SCALES,
+        _scales(material, wanted) if colours else SCALES,
     )
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
     material, lesson = described(material, method, mixture, vary_light, options.seed, progress)
-    return FruitLesson(material, lesson, preprocessing, method, bool(stems) or wanted.sampling == "edges")
+    return FruitLesson(
+        material, lesson, preprocessing, method, wanted.judged and (bool(stems) or wanted.sampling == "edges")
+    )
 
 
 def fruit_design(options: TrainingOptions, classes: int, method: FruitMethod) -> Design:
@@ -136,7 +121,9 @@ def fruit_design(options: TrainingOptions, classes: int, method: FruitMethod) ->
     design = design_for(options.classifier, options.parameters, None, classes)
     if design.name == "mlp" and design.settled()["activation"] == "relu":
         # Validation tunes on a small sample, which would favour too small a network.
-        return _LongDescent("mlp", {"scale": "standard", "hidden": "32", **design.parameters}, method=method)
+        return _LongDescent(
+            "mlp", {"scale": "standard", "hidden": "32", **design.parameters}, method=method if method.colours else None
+        )
     return replace(design, per_class=None) if design.name in ("mlp", "cascade") else design
 
 
@@ -161,12 +148,12 @@ def _mixture(preprocessing: Preprocessing, material: Material) -> Floats:
     return mixture_of(preprocessing.plan(material.bands, material.wavelengths_nm), material.bands)
 
 
-def _scales(material: Material, downsample: int) -> tuple[float, ...]:
+def _scales(material: Material, wanted: FruitOptions) -> tuple[float, ...]:
     """One that spans the fruit would only tell which fruit it is."""
     pieces = islice((piece for scan, _ in material.examples for piece in pieces_of(scan)), PIECES_SIZED)
     areas = np.array([1, *(np.count_nonzero(piece.mask) for piece in pieces)], np.float64)
-    side = np.sqrt(np.average(areas, weights=areas)) / downsample
-    return tuple(scale for scale in SCALES if scale <= max(WIDEST_SHARE * side, SCALES[0]))
+    side = np.sqrt(np.average(areas, weights=areas)) / wanted.downsample
+    return tuple(scale for scale in SCALES if scale <= max(min(WIDEST_SHARE * side, wanted.widest_scale), SCALES[0]))
 
 
 def _colours(levels: Floats) -> Layer:

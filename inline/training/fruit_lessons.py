@@ -15,7 +15,7 @@ from inline.models.fruit.features import Fruit
 from inline.models.fruit.method import FruitMethod
 from inline.models.fruit.region import Mask
 from inline.spectra.scans import Scan
-from inline.training.examples import Material
+from inline.training.examples import AT_ONCE, Material
 from inline.training.folds import Indices
 from inline.training.lessons import Lesson
 from inline.training.progress import Progress
@@ -98,10 +98,11 @@ def described(
 
     Each pixel sees its fruit in one of a few lights, so that a model leans on contrast more than on exact colour.
     """
-    rng = np.random.default_rng(seed)
     features = np.empty((len(material.places), method.feature_count), np.float32)
     reached = np.zeros(len(features), np.bool_)
-    for index, (scan, labels) in progress.over(list(enumerate(material.examples))):
+
+    def describe(index: int) -> None:
+        (scan, labels), rng = material.examples[index], np.random.default_rng([seed, index])
         own = np.flatnonzero(material.labelled.groups["capture"] == index)
         rows: NDArray[np.int32] = np.full(labels.numbers.shape, -1, np.int32)
         rows.flat[material.places[own]] = own
@@ -114,13 +115,15 @@ def described(
                 for part in np.array_split(rng.permutation(len(found)), LIGHTS) if vary_light else [slice(None)]:
                     lit = piece.seen(method, mixture * _gains(len(mixture), vary_light, rng)) if vary_light else fruit
                     features[found[part]] = lit.features_at(lines[part], samples[part])
+
+    progress.in_threads(describe, range(len(material.examples)), AT_ONCE)
     classes = material.labelled.classes[reached]
     for kind, name in enumerate(material.classes.names):
         if kind not in classes:
             where = "on the eroded rim or " * bool(method.erosion)
             raise InputError(f"the class {name} has no pixel to learn from: all lie {where}off the fruit")
     material = narrowed(material, np.flatnonzero(reached))
-    return material, material.labelled.seen_as(features[reached])
+    return material, material.labelled.seen_as(features if reached.all() else features[reached])
 
 
 def _gains(channels: int, spread: float, rng: np.random.Generator) -> Floats:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from inline.errors import InputError
 from inline.files.settings import did_you_mean
-from inline.models.fruit.method import Features
+from inline.models.fruit.method import SCALES, Features
 
 STEM_NAMES = ("stem", "calyx")
 
@@ -19,6 +19,8 @@ class FruitOptions:
     downsample: int = 1
     sampling: Literal["balanced", "edges"] = "balanced"
     vary_light: float | None = None  # the spread of the brightness in training; by default 0.3 for texture
+    widest_scale: float = SCALES[-1]  # of texture, in pixels
+    judged: bool = True  # spots get a second look, if there are stems or sampling is by edges
     sound: tuple[str, ...] = ()  # the classes that are no defect; by default the largest
     stems: tuple[str, ...] | None = None  # by default, those of STEM_NAMES that there are
 

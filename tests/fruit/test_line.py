@@ -3,7 +3,7 @@
 import pytest
 
 from inline.settings.line import LineFile
-from inline.simulation import starter
+from inline.simulation import fruit_teaching, starter
 from inline.simulation.scoring import STRAIGHT_ON, outlets_reached
 from inline.simulation.trial import VirtualTrial
 from inline.stages.events import VerdictGiven
@@ -12,8 +12,9 @@ from inline.stages.events import VerdictGiven
 @pytest.fixture(scope="module", params=["apples", "potatoes"])
 def line(request, tmp_path_factory) -> LineFile:
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(starter.FRUIT_TRAYS, request.param, 3)
-        patch.setattr(starter, "FRUIT_PER_CLASS", 20_000)
+        patch.setitem(fruit_teaching.PIXEL_TRAYS, request.param, 2)
+        patch.setitem(fruit_teaching.SPOT_TRAYS, request.param, 2)
+        patch.setattr(fruit_teaching, "PER_CLASS", 12_000)
         return starter.write_starter(tmp_path_factory.mktemp(request.param), request.param)
 
 

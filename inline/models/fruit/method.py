@@ -12,7 +12,7 @@ Features = Literal["fruit", "texture"]
 
 NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))  # the pixel, then the sides
 MOST_DOWNSAMPLING = 8
-SHAPE_FEATURES, TONES = 6, 7  # of a spot; it has the tones in each channel
+SHAPE_FEATURES, TONES = 6, 8  # of a spot; it has the tones in each channel
 MOST_EROSION = 0.5
 SCALES = (4.0, 10.0, 24.0, 60.0)  # of texture: standard deviations, in pixels
 CLOSE_FEATURES, WIDE_FEATURES = 3, 4  # of texture, for each colour: close by, and at each of those scales

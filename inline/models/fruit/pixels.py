@@ -12,19 +12,19 @@ from inline.models.fruit.region import Places
 from inline.models.scores import ACTIVATIONS, activate_rows, ranking, softmax_of
 from inline.spectra.features import Pixels
 from inline.spectra.layers import BLOCK, TOGETHER, multiply
-from inline.vectors import LANES, Floats, empty_vectors, kernel, load, routine, store, where
+from inline.vectors import Floats, empty_vectors, kernel, load, routine, store, where
 
 PASS_TILES = 4 * TOGETHER  # go through each of a network's steps together
 
 
 class PixelClasses(NamedTuple):
     codes: NDArray[np.uint8]  # laid out as the fruit's planes are
-    shares: Floats  # rows × tiles of a row × classes × lanes; only for tiles that are not all sound skin
+    shares: Floats  # rows × classes × columns; zero on sound skin
 
 
 def pixel_classes(fruit: Fruit, form: Form, with_shares: bool = True) -> PixelClasses:
     places, (rows, _, columns) = fruit.tile_places(), fruit.planes.shape
-    shares = np.empty((rows * with_shares, columns // LANES, form.shape[0], LANES), np.float32)
+    shares = np.zeros((rows * with_shares, form.shape[0], columns), np.float32)
     found = PixelClasses(np.zeros((rows, columns), np.uint8), shares)
     if isinstance(form, Network):
         layers, units = tuple(layer.blocks for layer in form.chain), np.array([one.outputs for one in form.layers])
@@ -42,16 +42,17 @@ def pixel_classes(fruit: Fruit, form: Form, with_shares: bool = True) -> PixelCl
 def _paint_tiles(
     scores: Floats, are_shares: bool, sound: int, planes: Floats, places: Places, found: PixelClasses
 ) -> None:
-    (codes, shares), classes = found, found.shares.shape[2]
+    (codes, shares), classes = found, found.shares.shape[1]
     for tile in range(len(places)):
         row, column = places[tile, 0], places[tile, 1]
         on_fruit, best = load(planes, (row, planes.shape[1] - 1, column)) > 0.0, ranking(scores, tile, classes)[0]
         store(codes, (row, column), where(on_fruit, best + FIRST_CLASS, BELT))
-        if len(shares) and on_fruit & ~(best == sound):
+        spotted = on_fruit & ~(best == sound)
+        if len(shares) and spotted:
             if not are_shares:
                 softmax_of(scores, tile, classes, scores)
             for kind in range(classes):
-                store(shares, (row, column // LANES, kind), load(scores, (tile, kind)))
+                store(shares, (row, kind, column), where(spotted, load(scores, (tile, kind)), 0.0))
 
 
 @kernel

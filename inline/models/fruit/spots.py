@@ -10,15 +10,19 @@ from inline.labels import BELT, FIRST_CLASS
 from inline.models.fruit.features import Fruit
 from inline.models.fruit.method import SHAPE_FEATURES, TONES, spot_feature_count
 from inline.models.fruit.pixels import PixelClasses
+from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.region import Places, spots_of
-from inline.vectors import LANES, Floats, kernel, routine, step
+from inline.models.scores import ranking
+from inline.vectors import LANES, Floats, empty_vectors, kernel, load, routine, splat, step, store, where
 
 Codes = NDArray[np.uint8]
 Sums = NDArray[np.float64]  # zones × (each channel, and then the weight)
 
-CORE, SQUARES, GRAIN, EDGE, OUTSIDE, RING, FAR = range(TONES)
+CORE, SQUARES, GRAIN, EDGE, OUTSIDE, RING, FAR, BESIDE = range(TONES)
 SIDES = (-1, 0), (1, 0), (0, -1), (0, 1)
 SKIN_AT = 1, 4, 10  # pixels beyond the edge, for OUTSIDE, RING and FAR
+BESIDE_AT = 3  # likewise, for whatever other spot lies there
+POOLED = 2  # pixels each way, whose shares count for a pixel's class
 DEPTH_WEIGHTS = 0.01, 0.1, 1.0  # in the core, of pixels on the edge, next to it, and further in
 DARKEST, FINEST = 0.01, 0.003  # reflectance, and grain as a share of it, below which there is only noise
 
@@ -32,14 +36,35 @@ class Spots(NamedTuple):
 
 
 def spots_in(fruit: Fruit, pixels: PixelClasses) -> Spots:
+    """Changes the codes within spots, so that each has one."""
     members, sound = np.zeros(256, np.bool_), FIRST_CLASS + fruit.method.sound
     members[FIRST_CLASS:] = True
     members[sound] = False
+    _pool(pixels, sound)
     places, starts = spots_of(pixels.codes, members, True)
-    count = spot_feature_count(fruit.method.channels, pixels.shares.shape[2])
+    count = spot_feature_count(fruit.method.channels, pixels.shares.shape[1])
     spots = Spots(places, starts, np.zeros((len(starts) - 1, count), np.float32))
     _describe(fruit.planes, pixels, sound, fruit.overall, fruit.ellipse, spots)
     return spots
+
+
+@kernel
+def _pool(pixels: PixelClasses, sound: int) -> None:
+    """Noise breaks a doubtful spot into specks, which tell nothing. Its outline stays as it is."""
+    (codes, shares), classes = pixels, pixels.shares.shape[1]
+    sums = empty_vectors(1, classes)
+    for row in range(len(codes)):
+        for column in range(MARGIN, codes.shape[1] - MARGIN, LANES):
+            own = load(codes, (row, column))
+            spotted = (own > BELT) & ~(own == sound)
+            if spotted:
+                for kind in range(classes):
+                    total = splat(0.0)
+                    for near in range(max(row - POOLED, 0), min(row + POOLED + 1, len(codes))):
+                        for aside in range(-POOLED, POOLED + 1):
+                            total += load(shares, (near, kind, column + aside))
+                    store(sums, (0, kind), total * (kind + FIRST_CLASS != sound))
+                store(codes, (row, column), where(spotted, ranking(sums, 0, classes)[0] + FIRST_CLASS, own))
 
 
 @kernel
@@ -53,7 +78,7 @@ def _describe(
         _sum_zones(planes, pixels.codes, sound, places, sums)
         _tones(sums, overall, own[SHAPE_FEATURES:])
     owners, counted_for = np.full(pixels.codes.size, -1, np.int32), np.full(len(spots.features), -1, np.int32)
-    _add_neighbours(pixels.codes.shape[1], pixels.shares.shape[2], spots, owners, counted_for)
+    _add_neighbours(pixels.codes.shape[1], pixels.shares.shape[1], spots, owners, counted_for)
 
 
 @routine
@@ -61,7 +86,7 @@ def _shape(pixels: PixelClasses, ellipse: NDArray[np.float64], places: Places, s
     """Size, as it is and against the fruit's, distance from the middle, length of outline, its share on the belt, and
     elongation. For each class: its mean share, and its share of the outline.
     """
-    (codes, shares), area, classes = pixels, len(places), pixels.shares.shape[2]
+    (codes, shares), area, classes = pixels, len(places), pixels.shares.shape[1]
     outline = on_belt = down = aside = rr = rc = cc = 0.0
     for place in places:
         row, column = divmod(place, codes.shape[1])
@@ -73,7 +98,7 @@ def _shape(pixels: PixelClasses, ellipse: NDArray[np.float64], places: Places, s
         y, x = row - ellipse[0], column - ellipse[1]
         down, aside, rr, rc, cc = down + y, aside + x, rr + y * y, rc + y * x, cc + x * x
         for kind in range(classes):
-            by_class[kind] += shares[row, column // LANES, kind, column % LANES]
+            by_class[kind] += shares[row, kind, column]
     down, aside = down / area, aside / area
     rr, rc, cc = rr / area - down * down + 1 / 12, rc / area - down * aside, cc / area - aside * aside + 1 / 12
     fruit_area = 2 * math.pi / math.sqrt(4 * ellipse[2] * ellipse[4] - ellipse[3] ** 2)
@@ -112,6 +137,9 @@ def _sum_zones(planes: Floats, codes: Codes, sound: int, places: Places, sums: S
                 for index, far in enumerate(SKIN_AT):
                     if _code_at(codes, row + far * down, column + far * aside) == sound:
                         _add(planes, row + far * down, column + far * aside, 1.0, sums, OUTSIDE + index)
+                beside = _code_at(codes, row + BESIDE_AT * down, column + BESIDE_AT * aside)
+                if (beside != BELT) & (beside != sound) & (beside != code):
+                    _add(planes, row + BESIDE_AT * down, column + BESIDE_AT * aside, 1.0, sums, BESIDE)
             elif code != _code_at(codes, row + 2 * down + aside, column + 2 * aside - down):
                 depth = min(depth, 1)
         weight = DEPTH_WEIGHTS[depth]
@@ -142,6 +170,7 @@ def _tones(sums: Sums, overall: Floats, tones: Floats) -> None:
         spread = math.sqrt(max(sums[SQUARES, channel] / weight - mean * mean, 0))
         own[CORE], own[RING], own[FAR] = core, core - ring, ring - _level(sums, FAR, channel, ring)
         own[EDGE], own[OUTSIDE] = _level(sums, EDGE, channel, core) - core, _level(sums, OUTSIDE, channel, ring) - ring
+        own[BESIDE] = core - _level(sums, BESIDE, channel, ring)
         own[SQUARES] = math.log(spread / math.exp(core) + FINEST)
         own[GRAIN] = math.log(sums[GRAIN, channel] / weight / math.exp(core) + FINEST)
     for index in range(TONES * (channels - 1)):
