@@ -42,9 +42,8 @@ def _lay_out(tiles: Floats, slots: NDArray[np.int64], values: Floats) -> None:
     for tile in range(len(tiles)):
         for band in range(bands + 1):
             prefetch(tiles, (tile + TILES_AHEAD, band))
-        first, scattered = tags[tile, bands, 0] >> COLUMN_SHIFT, 0
-        for lane in range(LANES):
-            scattered |= tags[tile, bands, lane] >> COLUMN_SHIFT ^ first + lane
+        # Pixels come in order, so the ends tell whether all lie in a row.
+        scattered = (tags[tile, bands, LANES - 1] >> COLUMN_SHIFT) - (tags[tile, bands, 0] >> COLUMN_SHIFT) != LANES - 1
         pixels = 1 if scattered else LANES
         for lane in range(0, LANES, pixels):
             tag = tags[tile, bands, lane]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.labels import BELT
-from inline.vectors import ALL_LANES, LANES, first_lane, kernel, load_within, step
+from inline.vectors import ALL_LANES, LANES, first_lane, kernel, load_within, routine, step
 
 # `former` is the label under the model that was just replaced, for pieces that began before the change.
 RUN = np.dtype([("line", "i4"), ("start", "i4"), ("stop", "i4"), ("label", "u1"), ("former", "u1")], align=True)
@@ -23,31 +23,36 @@ def runs_of(labels: NDArray[np.uint8], former: NDArray[np.uint8]) -> Runs:
 
 
 @step
-def _changes(labels: NDArray[np.uint8], former: NDArray[np.uint8], line: int, column: int) -> int:
-    """The mask of the sixteen pixels from this one that end a run, or a stretch of belt."""
-    here, after, left = (line, column), (line, column + 1), labels.shape[1] - column
-    alike = load_within(labels, here) == load_within(labels, after)
-    alike &= load_within(former, here) == load_within(former, after)
-    return int(~alike & ALL_LANES if left > LANES else ~alike & ((1 << left) - 1) | 1 << left - 1)
+def _changes(image: NDArray[np.uint8], first: int) -> int:
+    """The mask of the sixteen pixels from this one that differ from their next."""
+    return int((load_within(image, (first,)) == load_within(image, (first + 1,))) ^ ALL_LANES)
+
+
+@routine
+def _mark_ends(labels: NDArray[np.uint8], former: NDArray[np.uint8], samples: int, ends: NDArray[np.uint16]) -> int:
+    """For each line's tiles, the lanes that end a run or a stretch of belt. Returns a bound on the runs."""
+    last, count = 1 << (samples - 1) % LANES, 0
+    for line in range(len(ends)):
+        for tile in range(ends.shape[1]):
+            first = line * samples + tile * LANES
+            lanes = _changes(labels, first) | (0 if former is labels else _changes(former, first))
+            ends[line, tile] = lanes = lanes if tile + 1 < ends.shape[1] else lanes & (last - 1) | last
+            while lanes:
+                count, lanes = count + 1, lanes & (lanes - 1)
+    return count
 
 
 @kernel
 def _encode(labels: NDArray[np.uint8], former: NDArray[np.uint8]) -> Runs:
     lines, samples = labels.shape
-    changes = 0
-    for line in range(lines):
-        new, old = labels[line], former[line]
-        for left in range(samples - 1):
-            changes += (new[left] != new[left + 1]) | (old[left] != old[left + 1])
-
-    runs = np.zeros(changes + lines, RUN)
-    count = 0
+    ends, count = np.empty((lines, (samples + LANES - 1) // LANES), np.uint16), 0
+    runs = np.zeros(_mark_ends(labels.ravel(), former.ravel(), samples, ends), RUN)
     for line in range(lines):
         start = 0
-        for column in range(0, samples, LANES):
-            ends = _changes(labels, former, line, column)
-            while ends:
-                stop, ends = column + first_lane(ends) + 1, ends & (ends - 1)
+        for tile in range(ends.shape[1]):
+            lanes = np.intp(ends[line, tile])
+            while lanes:
+                stop, lanes = tile * LANES + first_lane(lanes) + 1, lanes & (lanes - 1)
                 if labels[line, start] != BELT:
                     run = runs[count]
                     run.line, run.start, run.stop = line, start, stop

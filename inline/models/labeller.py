@@ -9,9 +9,10 @@ from inline.models.scores import ranking
 from inline.spectra.features import Pixels
 from inline.spectra.preprocessing import Wavelengths
 from inline.spectra.tiles import COLUMN_SHIFT, GLARE_BIT, LINE_SHIFT, MOST_SAMPLES, NO_PIXEL, Tiles
-from inline.vectors import LANES, Floats, kernel, splat, step, store, where
+from inline.vectors import LANES, Floats, kernel, prefetch, splat, step, store, where
 
 BATCH_BYTES = 4 * 2**20  # of a model's widest step, so that it stays in the cache
+TAGS_AHEAD = 24  # tiles: with no model, nothing has read them yet
 
 _NO_SCORES = np.empty((0, 0, LANES), np.float32)
 _NONE_UNKNOWN = np.empty(0, np.uint16)
@@ -32,7 +33,8 @@ class Labeller:
             self._plan = model.plan_for(wavelengths_nm, bands)
             self._classes = 0 if model.fruit else len(model.class_names)  # a fruit's come later, from the whole piece
             self._novelty = model.novelty if unknown else None
-            self._batch = max(1, BATCH_BYTES // Tiles.bytes_per_tile(max(model.form.widest, 64)))
+            widest = max(model.form.widest, 64) if self._classes else 2 * bands
+            self._batch = max(1, BATCH_BYTES // Tiles.bytes_per_tile(widest))
 
     def label(self, tiles: NDArray[np.uint8], into: NDArray[np.uint8]) -> None:
         """Writes the codes of the tiles' pixels into lines × samples, and leaves the rest as it is."""
@@ -60,6 +62,7 @@ def _paint(
     """A tag that points outside the picture is passed over: a ring's slot can be overwritten while it is read."""
     tags, codes = tiles.view(np.int32), np.empty(LANES, np.uint8)
     for tile in range(len(tiles)):
+        prefetch(tiles, (tile + TAGS_AHEAD, tiles.shape[1] - 1))
         code = ranking(scores, tile, classes)[0] + labels.FIRST_CLASS if classes else splat(labels.PRODUCT)
         code = where(unknown[tile] if len(unknown) else 0, labels.UNKNOWN, code)
         first, scattered = tags[tile, tiles.shape[1] - 1, 0] & ~GLARE_BIT, 0

@@ -28,6 +28,7 @@ from inline.vectors import (
     splat,
     step,
     store,
+    store_block,
     stream,
     where,
 )
@@ -78,37 +79,32 @@ def calibrate_all(raw: Raw, cells: Floats, first_row: int) -> Floats:
     return result[: raw.size].reshape(raw.shape)
 
 
+@routine
+def _add_probe(band: Band, ahead: tuple[int, int], weight: float, level: float, share: float, sums: Floats) -> None:
+    """Adds each tile's differences from the belt to its sums of their squares and of their brightness.
+
+    A cell that says nothing agrees with the belt.
+    """
+    counts, dark, gain = band
+    for tile in range(len(sums)):
+        at = tile * LANES
+        prefetch(counts, (at + ahead[0],))
+        if ahead[1]:  # an area camera has too many cells for the cache
+            prefetch(dark, (at + ahead[1],))
+            prefetch(gain, (at + ahead[1],))
+        off = (load_within(counts, (at,)) - load(dark, (at,))) * load(gain, (at,)) * weight - level
+        off = where(off == off, off, 0.0)
+        store_block(sums, (tile,), (load(sums, (tile, 0)) + off * off, load(sums, (tile, 1)) + off * share))
+
+
 @step
-def _product_lanes(
-    raw: Raw,
-    cells: Floats,
-    line: int,
-    row: int,
-    column: int,
-    probes: NDArray[np.int64],
-    belt: Floats,
-    boost: float,
-    seen: Floats,
-) -> Any:
-    """The mask of the lanes that are not belt at any allowed brightness. A cell that says nothing agrees with it."""
-    brightness = distance = splat(0.0)
-    for probe in range(len(probes)):
-        band = probes[probe]
-        prefetch(raw, (line + 1, band, column))
-        if len(cells) > 1:  # an area camera's are too many to stay in the cache
-            prefetch(cells, (row + 1, band, 0, column))
-            prefetch(cells, (row + 1, band, 1, column))
-        counts = load_within(raw, (line, band, column))
-        value = (counts - load(cells, (row, band, 0, column))) * load(cells, (row, band, 1, column))
-        value = where(value == value, value * (belt[probe, 0] * boost), belt[probe, 1])
-        store(seen, (0, probe), value)
-        brightness += value * belt[probe, 2]
-    darkest, brightest, threshold = belt[len(probes), 0], belt[len(probes), 1], belt[len(probes), 2]
-    brightness = minimum(maximum(brightness, darkest), brightest)
-    for probe in range(len(probes)):
-        difference = load(seen, (0, probe)) - brightness * belt[probe, 1]
-        distance += difference * difference
-    return distance > threshold
+def _product_lanes(sums: Floats, tile: int, belt: Floats, length: float) -> Any:
+    """The mask of the lanes that are not belt at any allowed brightness. Leaves the tile's sums at zero."""
+    darkest, brightest, threshold = belt[len(belt) - 1, 0], belt[len(belt) - 1, 1], belt[len(belt) - 1, 2]
+    squares, brighter = load(sums, (tile, 0)), load(sums, (tile, 1))
+    store_block(sums, (tile,), (splat(0.0), splat(0.0)))
+    allowed = minimum(maximum(brighter, darkest - 1), brightest - 1)
+    return (squares + allowed * length * (allowed - brighter * 2.0) <= threshold) ^ ALL_LANES
 
 
 @step
@@ -210,26 +206,32 @@ def _write_tiles(
 
 @routine
 def _find_spans(
-    raw: Raw,
+    counts: Raw,
     cells: Floats,
-    first: int,
-    stop: int,
-    first_row: int,
+    flat_cells: Floats,
+    samples: int,
+    lines: tuple[int, int, int],
     view: View,
     boost: float,
-    seen: Floats,
+    sums: Floats,
     spans: Spans,
     tags: Tags,
 ) -> int:
-    """Lists the product in some lines, and returns the number of spans."""
-    (lanes_in_view, probes, belt), (bands, samples) = view, raw.shape[1:]
+    """Lists the product in some lines (the first, the stop, and line 0's row), and returns the number of spans."""
+    (lanes_in_view, probes, belt), (first, stop, first_row), (rows, bands, _, padded) = view, lines, cells.shape
+    ahead, length = (bands * samples, 2 * bands * padded if rows > 1 else 0), 0.0
+    for probe in range(len(probes)):
+        length += belt[probe, 1] * belt[probe, 1]
     count = spans[0, PLACE] = 0
     for line in range(first, stop):
-        row = (first_row + line) % len(cells)
-        in_raw, in_cells = (line - first) * bands * samples, row * bands * 2 * cells.shape[3]
-        for start in range(0, samples, LANES):
-            product = _product_lanes(raw, cells, line, row, start, probes, belt, boost, seen)
-            product, tag = product & lanes_in_view[start // LANES], line << LINE_SHIFT | start << COLUMN_SHIFT
+        in_raw, in_cells = (line - first) * bands * samples, (first_row + line) % rows * bands * 2 * padded
+        for probe in range(len(probes)):
+            dark = flat_cells[in_cells + 2 * probes[probe] * padded :]
+            band = counts[in_raw + probes[probe] * samples :], dark, dark[padded:]
+            _add_probe(band, ahead, belt[probe, 0] * boost, belt[probe, 1], belt[probe, 2], sums)
+        for tile in range(len(sums)):
+            product, start = _product_lanes(sums, tile, belt, length) & lanes_in_view[tile], tile * LANES
+            tag = line << LINE_SHIFT | start << COLUMN_SHIFT
             count = _add_spans(product, tag, in_raw + start, in_cells + start, spans, count, tags)
     return count
 
@@ -252,14 +254,16 @@ def calibrate_product(
     lines, bands, samples = raw.shape
     group = max(1, min(lines, GROUP_PIXELS // samples))
     room = (group * samples // LANES + 3) * LANES
-    packed, seen = empty_vectors(2, room // LANES).reshape(2, room), empty_vectors(1, len(probes))
+    packed, sums = empty_vectors(2, room // LANES).reshape(2, room), empty_vectors(len(lanes_in_view), 2)
+    sums.ravel()[:] = 0
     spans, tags = np.empty((room, SPAN_FIELDS), np.uint32), np.empty(room, np.int32)
     counts, flat_cells, view, written = raw.reshape(-1), cells.reshape(-1), (lanes_in_view, probes, belt), 0
     for first in range(0, lines, group):
-        count = _find_spans(raw, cells, first, min(first + group, lines), first_row, view, boost, seen, spans, tags)
+        group_counts, own = counts[first * bands * samples :], (first, min(first + group, lines), first_row)
+        count = _find_spans(group_counts, cells, flat_cells, samples, own, view, boost, sums, spans, tags)
         if count:
             start, written = written, written + (spans[count, PLACE] + LANES - 1) // LANES
-            group_counts, into = counts[first * bands * samples :], tiles[start:written]
+            into = tiles[start:written]
             _write_tiles(
                 group_counts, cells, flat_cells, samples, spans[: count + 1], full_scale, boost, packed, tags, into
             )

@@ -51,11 +51,11 @@ def test_the_papers_features(neighbours):
     picture, mask = disc(hole=True)
     features, region = features_of(FruitMethod("fruit", HOLE, 0, neighbours=neighbours), picture, mask)
     picture[region & ~mask] = HOLE
-    padded, inside, expected = np.pad(picture, ((1, 1), (1, 1), (0, 0))), np.pad(region, 1), []
+    padded, expected = np.pad(picture, ((1, 1), (1, 1), (0, 0))), []
     rows, columns = np.nonzero(region)
     for down, aside in NEIGHBOURS[: neighbours + 1]:
         near = rows + 1 + down, columns + 1 + aside
-        expected.append(np.where(inside[near][:, None], padded[near], picture[region]))
+        expected.append(padded[near])
     expected.append(np.tile([*picture[region].mean(axis=0), *picture[region].std(axis=0)], (len(rows), 1)))
     np.testing.assert_allclose(features[:, :-1], np.hstack(expected), atol=1e-4)
     np.testing.assert_allclose(features[:, -1], np.hypot(rows - 30, columns - 30) / 30, atol=0.005)

@@ -1,7 +1,5 @@
 """The features of a fruit's pixels, sixteen at a time. Training and the line both get them here."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,21 +9,28 @@ from inline.models.fruit.region import Mask, Places, with_holes_filled, without_
 from inline.models.fruit.texture import fill_from_blocks, texture_planes
 from inline.spectra.features import Pixels, Plan
 from inline.spectra.tiles import in_batches
-from inline.vectors import LANES, Floats, empty_vectors, kernel, lane_numbers, load, routine, sqrt, store, where
+from inline.vectors import (
+    LANES,
+    Floats,
+    Vector,
+    empty_vectors,
+    kernel,
+    lane_numbers,
+    load,
+    routine,
+    sqrt,
+    step,
+    store,
+)
 
 BATCH_TILES = 128  # so that features stay in the cache
 _STEPS = np.array(NEIGHBOURS)
 _NO_PLANES = np.empty((0, 0, 0), np.float32)
 
 
-class Sources(NamedTuple):
-    """What features are read from."""
-
-    fine: Floats  # planes, which count at each step from the pixel
-    steps: NDArray[np.int64]
-    coarse: Floats
-    overall: Floats  # the whole fruit's values
-    ellipse: NDArray[np.float64]  # for the distance from the middle
+# What features are read from: the fine planes; how far from the pixel each of their features lies in them; the coarse
+# planes; the whole fruit's values; and the ellipse, for the distance.
+Sources = tuple[Floats, NDArray[np.int64], Floats, Floats, Floats]
 
 
 def mixture_of(plan: Plan, bands: int) -> Floats:
@@ -44,12 +49,13 @@ class Fruit:
         planes = planes_of(lines, first_column, *masks, mixture, method.hole.astype(np.float32))
         self.planes = downsampled(planes, method.downsample)
         self.overall, self.ellipse = statistics(self.planes)
-        ellipse = self.ellipse * method.outlined
+        ellipse = self.ellipse.astype(np.float32) * method.outlined
         if method.colours:
             fine, coarse = texture_planes(self.planes, method)
-            self.sources = Sources(fine, _STEPS[:1], coarse, self.overall[:0], ellipse)
+            self.sources: Sources = fine, _offsets(fine, _STEPS[:1]), coarse, self.overall[:0], ellipse
         else:
-            self.sources = Sources(self.planes, _STEPS[: method.neighbours + 1], _NO_PLANES, self.overall, ellipse)
+            offsets = _offsets(self.planes, _STEPS[: method.neighbours + 1])
+            self.sources = self.planes, offsets, _NO_PLANES, self.overall, ellipse
 
     def tile_places(self) -> Places:
         """The first pixels of tiles that cover the fruit."""
@@ -76,37 +82,49 @@ def _tile_places(planes: Floats) -> Places:
     return places[:count]
 
 
-@routine
-def fill_tiles(sources: Sources, places: Places, tiles: Floats) -> None:
-    """The fine planes at each step from the pixel, the coarse planes, the whole fruit's values, and the distance.
+@kernel
+def _offsets(fine: Floats, steps: NDArray[np.int64]) -> NDArray[np.int64]:
+    planes, width = fine.shape[1] - 1, fine.shape[2]
+    offsets = np.empty(len(steps) * planes, np.int64)
+    for feature in range(len(offsets)):
+        near, plane = divmod(feature, planes)
+        offsets[feature] = (steps[near, 0] * (planes + 1) + plane) * width + steps[near, 1]
+    return offsets
 
-    A neighbour that is off the fruit repeats the pixel.
-    """
-    (fine, steps, coarse, overall, ellipse), planes = sources, sources.fine.shape[1] - 1
+
+@step
+def fine_feature(sources: Sources, places: Places, tile: int, feature: int) -> Vector:
+    """The first features are the fine planes, at the pixel and at its neighbours, which are black off the fruit."""
+    return load(sources[0], (places[tile, 0], 0, places[tile, 1] + sources[1][feature]))
+
+
+@routine
+def fill_the_rest(sources: Sources, places: Places, tiles: Floats, first: int) -> None:
+    """From a row on, the other features: the coarse planes, the whole fruit's values, and the distance."""
+    _, _, coarse, overall, ellipse = sources
+    middle_row, middle_column, rr, rc, cc = ellipse[0], ellipse[1], ellipse[2], ellipse[3], ellipse[4]
     for tile in range(len(places)):
-        row, column, feature = places[tile, 0], places[tile, 1], planes
-        for plane in range(planes):
-            store(tiles, (tile, plane), load(fine, (row, plane, column)))
-        for near in range(1, len(steps)):
-            near_row, near_column = row + steps[near, 0], column + steps[near, 1]
-            on_fruit = load(fine, (near_row, planes, near_column)) > 0.0
-            for plane in range(planes):
-                own = load(fine, (row, plane, column))
-                store(tiles, (tile, feature + plane), where(on_fruit, load(fine, (near_row, plane, near_column)), own))
-            feature += planes
-        fill_from_blocks(coarse, row, column, tiles, tile, feature)
-        feature += coarse.shape[1]
+        row, column, feature = places[tile, 0], places[tile, 1], first + coarse.shape[1]
+        if len(coarse):
+            fill_from_blocks(coarse, row, column, tiles, tile, first)
         for index in range(len(overall)):
             store(tiles, (tile, feature + index), overall[index])
-        down, aside = row - ellipse[0], lane_numbers() + (column - ellipse[1])
-        distance = sqrt((aside * ellipse[4] + down * ellipse[3]) * aside + (down * down * ellipse[2] + 1e-6))
-        store(tiles, (tile, feature + len(overall)), distance)
+        down, aside = np.float32(row) - middle_row, lane_numbers() + (np.float32(column) - middle_column)
+        store(tiles, (tile, feature + len(overall)), sqrt((aside * cc + down * rc) * aside + down * down * rr + 1e-6))
+
+
+@routine
+def _fill(sources: Sources, places: Places, tiles: Floats) -> None:
+    for tile in range(len(places)):
+        for feature in range(len(sources[1])):
+            store(tiles, (tile, feature), fine_feature(sources, places, tile, feature))
+    fill_the_rest(sources, places, tiles, len(sources[1]))
 
 
 @kernel
 def _tiles(sources: Sources, places: Places, count: int) -> Floats:
     tiles = empty_vectors(len(places), count)
-    fill_tiles(sources, places, tiles)
+    _fill(sources, places, tiles)
     return tiles
 
 
@@ -118,7 +136,7 @@ def _features_at(sources: Sources, places: Places, count: int) -> Floats:
         row, lane = places[pixel, 0], places[pixel, 1] % LANES
         if row != first[0, 0] or places[pixel, 1] - lane != first[0, 1]:
             first[0, 0], first[0, 1] = row, places[pixel, 1] - lane
-            fill_tiles(sources, first, tile)
+            _fill(sources, first, tile)
         for feature in range(count):
             features[pixel, feature] = tile[0, feature, np.uintp(lane)]
     return features

@@ -77,4 +77,4 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
 
 
 def spot_feature_count(channels: int, classes: int) -> int:
-    return SHAPE_FEATURES + TONES * channels + 3 * classes + 1
+    return SHAPE_FEATURES + TONES * channels + 4 * classes + 1

@@ -24,6 +24,7 @@ SKIN_AT = 1, 4, 10  # pixels beyond the edge, for OUTSIDE, RING and FAR
 BESIDE_AT = 3  # likewise, for whatever other spot lies there
 POOLED = 2  # pixels each way, whose shares count for a pixel's class
 DEPTH_WEIGHTS = 0.01, 0.1, 1.0  # in the core, of pixels on the edge, next to it, and further in
+SPECK = 10  # pixels
 DARKEST, FINEST = 0.01, 0.003  # reflectance, and grain as a share of it, below which there is only noise
 
 
@@ -179,11 +180,19 @@ def _tones(sums: Sums, overall: Floats, tones: Floats) -> None:
 
 @routine
 def _add_neighbours(width: int, classes: int, spots: Spots, owners: Places, counted_for: Places) -> None:
-    """The size and the classes' mean shares of the spot together with those that it touches."""
+    """Each class's area in the other spots; then mean shares and size of the spot with those that it touches."""
     (places, starts, features), last = spots, spots.features.shape[1] - 1
     for spot in range(len(features)):
         for place in places[starts[spot] : starts[spot + 1]]:
             owners[place] = spot
+    shares, elsewhere, together = last - 4 * classes, last - 2 * classes, last - classes
+    for kind in range(classes):
+        total = 0.0
+        for spot in range(len(features)):
+            total += (starts[spot + 1] - starts[spot]) * features[spot, shares + kind]
+        for spot in range(len(features)):
+            others = total - (starts[spot + 1] - starts[spot]) * features[spot, shares + kind]
+            features[spot, elsewhere + kind] = math.log(others + SPECK)
     for spot in range(len(features)):
         own, area = features[spot], 0
         for place in places[starts[spot] : starts[spot + 1]]:
@@ -193,7 +202,7 @@ def _add_neighbours(width: int, classes: int, spots: Spots, owners: Places, coun
                     counted_for[other], size = spot, starts[other + 1] - starts[other]
                     area += size
                     for kind in range(classes):
-                        own[last - classes + kind] += size * features[other, last - 3 * classes + kind]
+                        own[together + kind] += size * features[other, shares + kind]
         for kind in range(classes):
-            own[last - classes + kind] /= area
+            own[together + kind] /= area
         own[last] = math.log(area / (starts[spot + 1] - starts[spot]))
