@@ -31,6 +31,7 @@ Doubles = NDArray[np.float64]
 CELLS = 8  # to a width
 RIDGE = CELLS / 2 + 0.8  # a piece's middle is this many cells from the belt's nearest
 NECK = 0.5 * RIDGE  # a bar ends where the clump is thinner
+HEAP = 3 * CELLS  # so far from the belt, the outline says nothing of the pieces
 SLANT = 1.36  # a diagonal step, in the chamfer distance
 DIRECTIONS, REFINEMENTS = 24, 3
 SEED_EVERY = 4  # cells
@@ -82,17 +83,20 @@ def _deepen(depths: Floats) -> None:
 
 
 @routine
-def _value(depths: Floats, worth: Floats) -> None:
-    """The middle of a free piece is worth most. Deeper cells lie where pieces meet."""
+def _value(depths: Floats, worth: Floats) -> bool:
+    """The middle of a free piece is worth most. Deeper cells lie where pieces meet. Returns whether there is a heap."""
+    heaped = 0
     for row in range(len(depths)):
         for column in range(0, depths.shape[1], LANES):
             depth = load(depths, (row, column))
+            heaped |= depth > HEAP
             height = minimum(depth * (1 / RIDGE), 1.0)
             store(
                 worth,
                 (row, column),
                 where(depth < NECK, -CELLS, where(depth > RIDGE + 1.2, 0.6, height * height * height)),
             )
+    return heaped != 0
 
 
 @step
@@ -242,7 +246,7 @@ def _rescale(bars: Doubles, factor: float, along: float, across: float) -> None:
 
 @kernel
 def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles) -> Doubles:
-    """The bars besides the known ones, the best first, in mm."""
+    """The bars besides the known ones, the best first, in mm. A heap has none."""
     cell_mm, (front_mm, tail_mm, left_mm, right_mm) = width_mm / CELLS, _bounds(patches, places)
     corner = np.array([front_mm - cell_mm, left_mm - cell_mm])
     columns = (int((right_mm - left_mm) / cell_mm + 2) // LANES + 2) * LANES  # the last vector is spare
@@ -250,7 +254,8 @@ def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles
     worth, taken = np.empty_like(depths), known.copy()
     _cover_cells(patches, places, corner, 1 / cell_mm, depths)
     _deepen(depths)
-    _value(depths, worth)
+    if _value(depths, worth):
+        return np.empty((0, AHEAD + 1))
     _rescale(taken, 1 / cell_mm, -corner[ALONG] / cell_mm, -corner[ACROSS] / cell_mm)
     for bar in taken:
         _take(worth, bar, RIDGE)

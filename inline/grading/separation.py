@@ -59,7 +59,7 @@ class Separator:
         known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
         patches = _after(patches, end_mm - reach_mm - 2 * width_mm)
         if not len(bars := find_bars(patches, self._places, width_mm, known)):
-            # What follows the settled pieces is too thin for a bar, and is judged as it is.
+            # What follows the settled pieces is too thin for a bar, or a heap, and is judged as it is.
             if len(rest := _after(patches, float(known[:, TAIL].max(initial=-math.inf)))):
                 yield Part(rest, None, float(rest["from_mm"].min()), end_mm, ended)
             return

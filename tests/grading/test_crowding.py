@@ -109,3 +109,14 @@ def test_a_string_that_trails_a_clump_is_judged_to_its_end():
     labels[200:650, 79:82] = UNKNOWN
     covers = [one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None]
     assert np.concatenate(covers)[:, 3].max() == 650
+
+
+def test_a_heap_is_judged_whole_and_its_defect_is_covered():
+    labels = np.zeros((900, 160), np.uint8)
+    labels[20:880, 10:150] = FLESH
+    labels[600:605, 70:75] = ROT
+    looks = graded(labels, FRIES, first_look_mm=150.0)
+    assert all(one.verdict.piece.width_mm > 100 for one in looks)
+    covers = np.concatenate([one.cover for one in looks if one.cover is not None])
+    assert ((covers[:, 0] <= 70) & (covers[:, 1] >= 75) & (covers[:, 2] == 602)).any()
+    assert covers[:, 2].min() > 300  # what passed before the defect came into view is spared
