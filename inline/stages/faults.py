@@ -106,6 +106,10 @@ class Fault(Enum):
         404, Consequence.ALARM, "A shot was not fired, and its piece has passed.",
         "If it was late, lighten the computer's load. If valves hit their limits, feed less or better product.",
     )
+    VALVE_STRAINED = (
+        405, Consequence.ALARM, "Shots ask more of a valve than its limits allow, so ready is low while they pass.",
+        "Feed less or better product. On a slow belt, raise longest_on_ms if the valves bear it.",
+    )
     EJECTED_SHARE = (
         501, Consequence.ALARM, "The share of pieces ejected is outside the recipe's range.",
         "Look at the product, at the window at the place named, and at whether the right recipe is chosen.",

@@ -129,7 +129,9 @@ class RejectStage(Stage):
             dispatcher.queue(pulse_id, outlet, opening)
             # We would hear only afterwards that a limit had cut it, or that it had reached the controller too late.
             hurried = opening.from_mm < earliest_mm + speed_mm_s * WIRE_MS / 2000
-            if (self._strains[shot.outlet].book(opening, mm_per_ms) or hurried) and self._blind_mm is not None:
+            if strained := self._strains[shot.outlet].book(opening, mm_per_ms):
+                self.raise_fault(Fault.VALVE_STRAINED, f"{shot.outlet}, valve {opening.first_valve}", ALARM_S)
+            if (strained or hurried) and self._blind_mm is not None:
                 self._blind_mm = max(self._blind_mm, opening.to_mm + outlet.rest_ms * mm_per_ms)
         if shot.piece is not None:
             self._captured_s.append(travel.time_of(shot.seen_mm + self._last_camera_mm, now_s))

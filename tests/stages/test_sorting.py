@@ -221,6 +221,13 @@ def test_a_streak_and_a_high_share_raise_alarms_that_name_the_place(line_folder)
     assert trial.longest_on_ms <= 250
 
 
+def test_ready_that_is_low_for_the_valves_limits_comes_with_an_alarm(line_folder):
+    changes = {"controllers.valves.longest_on_ms": 30.0, "simulation.defective_share": 0.9}
+    trial = started(line_folder, 1000.0, 0.016, changes).run()
+    assert [high for _, high in trial.ready][:2] == [True, False]
+    assert trial.troubles[Fault.VALVE_STRAINED.text].startswith("reject, valve ")
+
+
 def test_classify_can_restart_in_the_middle_of_a_change_of_model(line_folder):
     run = sorting(line_folder)
     inventory = Inventory(run.trial.file)

@@ -72,6 +72,7 @@ class Bench:
         settings = {
             "belt.speed_m_per_s": speed_mm_s / 1000,
             "cameras": cameras,
+            "controllers.valves.longest_on_ms": 1000.0,  # for a slow belt
             "outlets.reject.valves": 82,
             "outlets.reject.distance_mm": max(LEAST_DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s),
             "simulation": {"width_mm": BELT_MM, "coverage": coverage, "placement": placement, "seed": 1},
