@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+KEPT_BYTES = 16 << 20
 READER_NICENESS = 5
 
 
@@ -29,6 +31,7 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
 
     Without `hand_down`, threads and processes that are started later get ordinary priority.
     """
+    _keep_freed_memory()
     gc.freeze()
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)
@@ -44,6 +47,14 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
         except PermissionError:
             allowed = False
     return allowed
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand a strip's arrays back to the kernel, and the next strip's page faults can double its work."""
+    libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)
+    libc.mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2 * KEPT_BYTES)
 
 
 def hurry(pid: int) -> None:

@@ -9,7 +9,7 @@ from inline.stages.ring import RingShape
 
 STRIP_BYTES = 16 << 20
 STRIP_S = 0.02
-RINGS_BYTES, LEAST_RINGS_BYTES = 920e6, 400e6
+RINGS_BYTES, LEAST_RINGS_BYTES = 800e6, 280e6
 PROCESSES_BYTES = 260e6  # that each camera's three take of those
 RAW_SHARE = 0.68
 READERS_S = 1.5  # of raw lines, where they fit: readers come late, and record what was before an ejection
@@ -46,4 +46,4 @@ def raw_ring(line: Line, mount: CameraMount) -> RingShape:
 def tile_ring(line: Line, mount: CameraMount) -> RingShape:
     tile_bytes, tiles_per_line = Tiles.bytes_per_tile(mount.format.bands), math.ceil(mount.format.samples / LANES) + 1
     tiles = min(_lines_to_keep(line, mount) * tiles_per_line / 2, (1 - RAW_SHARE) * _ring_bytes(line) / tile_bytes)
-    return RingShape(max(math.ceil(tiles), 4 * most_lines(mount) * tiles_per_line), (tile_bytes,), "uint8")
+    return RingShape(max(math.ceil(tiles), 3 * most_lines(mount) * tiles_per_line), (tile_bytes,), "uint8")
