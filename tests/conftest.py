@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from inline.line.priority import step_aside
+from tests.rigs.priority import TEST, come_first
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -73,8 +73,7 @@ def pytest_runtest_protocol(item):
     """Where that is allowed, a test in real time comes before whatever else keeps the machine busy."""
     if not item.get_closest_marker("real_time"):
         return (yield)
-    with suppress(PermissionError):
-        os.sched_setscheduler(0, os.SCHED_RR | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    come_first(TEST)
     try:
         return (yield)
     finally:

@@ -8,6 +8,8 @@ import tty
 from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from tests.rigs.priority import DEVICE, come_first
+
 _READ_INPUTS, _READ_REGISTERS, _WRITE_COILS = 2, 3, 15
 
 
@@ -24,6 +26,7 @@ class ModbusDevice:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        come_first(DEVICE, self._thread)
         self.start()
 
     def start(self):

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 import shutil
 import struct
 import subprocess
@@ -12,7 +11,6 @@ import time
 import weakref
 from collections import deque
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -21,6 +19,7 @@ import drivers
 from inline.simulation.controller import Inputs, Opening
 from inline.simulation.controller_cable import Cable
 from inline.simulation.controller_pty import PtyServer
+from tests.rigs.priority import DEVICE, come_first
 
 FIRMWARE = Path(drivers.__file__).parent / "firmware"
 STEP_S = 0.002  # the encoder moves evenly within a step
@@ -145,9 +144,8 @@ class Served:
         return self
 
     def run_first(self):
-        """Where that is allowed. A real chip does not wait for the host's processes."""
-        with suppress(PermissionError):
-            os.sched_setscheduler(self._thread.native_id, os.SCHED_FIFO, os.sched_param(48))
+        """A real chip does not wait for the host's processes."""
+        come_first(DEVICE, self._thread)
 
     def __exit__(self, *_):
         self._serving = False
