@@ -18,6 +18,7 @@ from inline.settings.line import LineFile
 from inline.simulation.scene import Scene
 from inline.simulation.settings import BeltSettings
 from inline.simulation.trial import VirtualTrial
+from tests.rigs.commands import inline
 from tests.rigs.daemon import edit, running
 from tests.rigs.two_cameras import AREA, renderer_of, write_line
 
@@ -129,7 +130,7 @@ def test_the_line_sorts_only_once_it_is_aligned(aligned):
     assert ejected_share(aligned[1]) == 1
 
 
-def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned, inline, tmp_path):
+def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned, tmp_path):
     _, file, recording = aligned
     grey = {name: open_capture(recording / f"{name}.hdr").read().mean(axis=1) for name in file.line.cameras}
     write_labels(tmp_path / "in.png", Labels(1 + (grey["infrared"] > 0.5 * grey["infrared"].max()), {2: "paper"}))
@@ -143,7 +144,7 @@ def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned,
     assert binary_dilation(paper, np.ones((3, 3)))[labelled].all()  # the others are mixed pixels at its edges
 
 
-def test_labels_carry_over_between_plain_captures(tmp_path, inline):
+def test_labels_carry_over_between_plain_captures(tmp_path):
     file, truths = write_line(tmp_path, ["infrared", "colour"], references=False), {}
     for (name, mount), geometry in zip(file.line.cameras.items(), file.line.geometries, strict=True):
         renderer = renderer_of(mount.device, BeltSettings(defective_share=0.9))

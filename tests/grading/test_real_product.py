@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from inline.files.captures import capture_writer, open_capture
 from inline.simulation.world import NOT_FED_MM
+from tests.rigs.commands import inline
 from tests.rigs.daemon import running
 
 MM, COLUMNS, CELL = 0.05, 3, 260  # kernels lie in cells of 13 mm
@@ -37,14 +38,14 @@ defects = [{ classes = ["dull"], share = 0.6 }]
 """
 
 
-def test_sort_finds_the_400_lemons(inline, data):
+def test_sort_finds_the_400_lemons(data):
     pieces = json.loads(inline("sort", data / "lemon-sheet/lemon-dataset-raw-sprite.png", "--json").stdout)["pieces"]
     assert len(pieces) == len({(piece["along_mm"] // 96, piece["across_mm"] // 96) for piece in pieces}) == 400
     assert all(15 < piece["width_mm"] <= piece["length_mm"] < 96 for piece in pieces)
 
 
 @pytest.fixture
-def wheat(inline, data, tmp_path):
+def wheat(data, tmp_path):
     """The kernels on a dark, slightly noisy belt, with a model that tells their dull parts from their bright."""
     kernels = [open_capture(path) for path in sorted(data.glob("wheat*/cubes/*.hdr"))]
     belt = np.random.default_rng(0).normal(300, 10, (26 * CELL, 10, COLUMNS * CELL)).astype(np.uint16)
@@ -70,9 +71,7 @@ def wheat(inline, data, tmp_path):
 
 
 @pytest.mark.real_time
-def test_wheat_replayed_through_the_daemon_gets_the_verdicts_of_sort_and_air_in_the_right_places(
-    inline, wheat, tmp_path
-):
+def test_wheat_replayed_through_the_daemon_gets_the_verdicts_of_sort_and_air_in_the_right_places(wheat, tmp_path):
     options = "--recipe", "recipe.toml", "--mm-per-pixel", MM, "--json"
     expected = json.loads(inline("sort", "wheat.hdr", *options, cwd=tmp_path).stdout)["pieces"]
     assert len(expected) == 75

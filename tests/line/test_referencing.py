@@ -11,6 +11,7 @@ from inline.errors import InputError
 from inline.settings.line import LineFile
 from inline.settings.loading import load_calibration
 from inline.simulation.scene import Scene
+from tests.rigs.commands import inline
 from tests.rigs.daemon import edit, running
 from tests.rigs.modbus_device import ModbusDevice
 from tests.rigs.two_cameras import write_line
@@ -55,7 +56,7 @@ def daemon(commissioned):
     return commissioned[0]
 
 
-def test_references_are_taken_from_nothing_and_after_a_change_of_exposure(commissioned, inline):
+def test_references_are_taken_from_nothing_and_after_a_change_of_exposure(commissioned):
     daemon, lacking, too_early, (dark, white, belt) = commissioned
     assert [fault["name"] for fault in lacking["faults"]] == ["no_references"]
     assert "the dark reference" in too_early
@@ -92,7 +93,7 @@ def test_a_new_belt_reference_does_not_hide_the_lamps_drift(daemon):
     assert status["gauges"]["calibrate:infrared"]["lamp"] == pytest.approx(0.85, abs=0.02)
 
 
-def test_valves_fire_only_in_standby_with_the_maintenance_input_on(daemon, inline):
+def test_valves_fire_only_in_standby_with_the_maintenance_input_on(daemon):
     def fired():
         return [shot[0] / 5 for seen in daemon.heard("simulation")[known:] for shot in seen["air"].get("reject", [])]
 

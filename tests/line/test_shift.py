@@ -21,6 +21,7 @@ from inline.line.control import LARGEST_REQUEST_BYTES, Request, decode_request
 from inline.line.sockets import CONTROL, address_in
 from inline.records.reading import Span
 from inline.settings.bundles import digest_of
+from tests.rigs.commands import inline
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up, eventually, in_records, names, pid_of, unhurried
 
@@ -122,7 +123,7 @@ def test_watch_shows_the_line(daemon, folder):
         watch.terminate()
 
 
-def test_a_recipe_changes_at_a_belt_position_with_no_line_lost_and_is_archived(daemon, folder, inline):
+def test_a_recipe_changes_at_a_belt_position_with_no_line_lost_and_is_archived(daemon, folder):
     before = daemon.ask("status")
     strict = edit(Path(shutil.copy(folder / "recipe.toml", folder / "strict.toml")), {"grades.0.length_mm.min": 60.0})
     result = json.loads(inline("ctl", folder, "recipe", "strict.toml", "--json").stdout)
@@ -169,7 +170,7 @@ def test_a_bad_recipe_is_refused_whole_under_an_alarm(daemon, folder, spoil, cau
     assert "change_refused" not in names(daemon.ask("status")["alarms"])
 
 
-def test_only_the_lot_in_which_product_passed_with_ready_low_is_marked(daemon, folder, inline):
+def test_only_the_lot_in_which_product_passed_with_ready_low_is_marked(daemon, folder):
     def sort_some():
         pieces = daemon.wait_until_ready()["pieces"]
         daemon.wait_for(lambda now: now["pieces"] > pieces + 20)
@@ -213,7 +214,7 @@ def test_a_disk_that_takes_nothing_more_raises_an_alarm_and_costs_no_record(daem
     assert [verdict.piece.id for verdict in stored] == heard[: len(stored)]
 
 
-def test_a_recording_gives_the_lines_verdicts_when_it_is_sorted_or_played(daemon, folder, inline, tmp_path):
+def test_a_recording_gives_the_lines_verdicts_when_it_is_sorted_or_played(daemon, folder, tmp_path):
     assert "recordings_mb is 20,000" in inline("ctl", folder, "record", "--seconds", 3000, refused=True).stderr
     made = json.loads(inline("ctl", folder, "record", "--seconds", 3, "--json").stdout)
     recording = Path(shutil.move(made["folder"], tmp_path / "kept"))

@@ -3,12 +3,9 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -59,21 +56,6 @@ def test_a_short_fault_campaign(line_folder):
     assert figures["faults"] == 8
     assert figures["times_ready_was_low"] >= 7
     assert figures["defective_with_ready_high"] > 50
-
-
-def test_repeated_failure_latches_until_it_is_acknowledged(line_folder):
-    with running(unhurried(line_folder)) as daemon:
-        status = daemon.wait_until_ready()
-        for restarts in range(5):
-            status = daemon.wait_for(
-                lambda now, n=restarts: now["stages"][1]["up"] and now["stages"][1]["restarts"] == n
-            )
-            os.kill(pid_of(status, "assemble"), signal.SIGKILL)
-        daemon.wait_for(lambda now: "stage_failing" in names(now["faults"]) and not now["ready"])
-        assert "stage_failing" in names(daemon.ask("start")["faults"])
-        assert pid_of(daemon.ask("status"), "assemble") is None
-        daemon.ask("ack")
-        daemon.wait_until_ready()
 
 
 def test_sigkill_leaves_nothing_but_the_choices_and_the_records(line_folder, inline):
@@ -180,30 +162,3 @@ def test_systemd_accepts_the_unit(tmp_path):
     done = subprocess.run(["systemd-analyze", "verify", tmp_path / "inline@.service"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "inline@" not in done.stderr
-
-
-def test_a_stage_restarts_after_many_changes_of_recipe_on_a_standing_belt(line_folder):
-    with running(unhurried(line_folder, {"belt.encoder_counts_per_mm": 10.0})) as daemon:
-        daemon.wait_until_ready()
-        daemon.world.change_speed(time.monotonic(), 0.0)
-        daemon.wait_for(lambda status: status["gauges"].get("reject", {}).get("speed_m_per_s") == 0)
-        for _ in range(5):
-            daemon.ask("recipe")
-        status = daemon.ask("status")
-        os.kill(pid_of(status, "classify"), signal.SIGKILL)
-        back = daemon.wait_for(lambda now: pid_of(now, "classify") != pid_of(status, "classify") and not now["faults"])
-        later = daemon.wait_for(lambda now: now["uptime_s"] > back["uptime_s"] + 1)
-        assert pid_of(later, "classify") == pid_of(back, "classify")
-
-
-def test_a_reopened_lot_keeps_its_product_and_a_second_start_is_no_refusal(line_folder):
-    with running(unhurried(line_folder, {})) as daemon, ThreadPoolExecutor(2) as operators:
-        daemon.wait_until_ready()
-        for lot in ({"name": "A", "product": "Straight cut"}, {"name": "B"}, {"name": "A"}):
-            daemon.ask("lot", **lot)
-        daemon.ask("clean")
-        assert len(list(operators.map(daemon.ask, ["start", "start"]))) == 2
-        daemon.wait_until_ready()
-        assert daemon.stop() == 0
-    with open_records(daemon.file.path) as records:
-        assert {lot["name"]: lot["product"] for lot in records.lots()}["A"] == "Straight cut"

@@ -74,7 +74,7 @@ def test_a_belt_too_black_to_show_a_failed_lamp_needs_a_white_strip(line_folder)
 def test_a_dead_cell_is_masked_and_reported(line_folder):
     file = LineFile.read(line_folder)
     before = next(examine(file)).figures["dead_cells"]
-    white = open_capture(file.reference_path("spectrograph", "white")).read()
+    white = open_capture(file.reference_path("spectrograph", "white")).read().copy()
     white[0, 50, 100] = 0
     write_reference(file, "spectrograph", "white", white, 500.0)
     assert f"{before + 1} dead cells are masked" in next(examine(file)).text
