@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from inline.errors import InputError
@@ -69,6 +69,8 @@ def _in_order(pool: Executor, count: int, work: Callable[[Item], Result], items:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    except BrokenExecutor as error:
+        raise InputError(f"a worker process died, perhaps for lack of memory; use fewer, with {SETTING}") from error
     finally:
         pool.shutdown(cancel_futures=True)
 
