@@ -65,12 +65,14 @@ class StoredArray:
     def _from_planes(self, file: FileIO, first: int, stop: int) -> NDArray[Any]:
         """Read, since a mapping would take in megabytes around each plane's few lines."""
         planes, lines, samples = self.stored_shape
-        strip = np.empty((planes, max(stop - first, 0), samples), self.dtype)
-        for plane, part in enumerate(strip.view(np.uint8)):
+        part = np.empty((max(stop - first, 0), samples), self.dtype)
+        strip, raw = np.empty((len(part), planes, samples), self.dtype), part.reshape(-1).view(np.uint8).data
+        for plane in range(planes):
             file.seek(self.offset + (plane * lines + first) * samples * self.dtype.itemsize)
-            if file.readinto(part.ravel().data) != part.size:
+            if file.readinto(raw) != len(raw):
                 raise InputError(f"{self.path} was cut short while it was being read")
-        return strip
+            strip[:, plane] = part
+        return strip.swapaxes(0, 1)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ from inline.training.train import Taught
 from inline.training.validation import NOT_TESTED
 
 MOST_CAPTURES = 6
-MOST_LINES, MOST_SAMPLES, LINES_AT_A_TIME = 640, 700, 32
+MOST_LINES, MOST_SAMPLES, LINES_AT_A_TIME = 640, 700, 16
+MOST_THREADS = 4  # each takes some 30 MB
 SPECTRA_PER_CLASS = 1000
 
 STYLE = """
@@ -153,9 +154,8 @@ def _pictures(
         colours = _colours(flat, material, scan.capture.scale)
         return colours.reshape(*spectra.shape[:2], 3), classes.reshape(spectra.shape[:2])
 
-    colours, found = zip(
-        *in_threads(look_at, range(lines.start, lines.stop, LINES_AT_A_TIME * lines.step)), strict=True
-    )
+    starts = range(lines.start, lines.stop, LINES_AT_A_TIME * lines.step)
+    colours, found = zip(*in_threads(look_at, starts, MOST_THREADS), strict=True)
     if taught.model.fruit:
         found = (_fruit_classes(scan, taught.model, lines.stop)[shown],)
     yield "The capture", np.concatenate(colours)
