@@ -23,14 +23,14 @@ from inline.training.options import TrainingOptions
 from inline.training.train import steady_numerics, train
 
 TRAY_FRAMES = 24  # each shows a row of cups
-PIXEL_TRAYS, SPOT_TRAYS = {"apples": 24, "potatoes": 16}, {"apples": 44, "potatoes": 32}
+PIXEL_TRAYS, SPOT_TRAYS = {"apples": 24, "potatoes": 20}, {"apples": 60, "potatoes": 72}
 PER_CLASS = 120_000
 NETWORK = {"hidden": "48x24", "alpha": 1e-4}  # labels from the truth need little restraint
 WIDEST_SCALE = 10.0
 
 _PICKED = {"length_mm": None, "filled_share": 1.0, "blemished_share": 1.0}
-_FOR_PIXELS = {"each_kind_share": 0.5, "extra_patches": 8}  # each patch has its own look, so many teach more
-_FOR_SPOTS = {"each_kind_share": 0.6, "extra_patches": 2}  # nearer to a real belt, since a judge weighs the odds
+_FOR_PIXELS = {"each_kind_share": 0.5, "extra_patches": 5}  # each patch has its own look, so many teach more
+_FOR_SPOTS = {"each_kind_share": 0.45, "extra_patches": 0}  # nearer to a real belt, since a judge weighs the odds
 
 
 def fruit_model(belt: BeltSettings, optics: Optics, references: References, empty: Belt, classifier: str) -> Model:

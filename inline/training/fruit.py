@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.linalg import block_diag
 
 from inline.errors import InputError
-from inline.models.forms import Form
+from inline.models.forms import Ensemble, Form
 from inline.models.fruit.features import mixture_of
 from inline.models.fruit.method import SCALES, FruitMethod, SpotJudge
-from inline.models.fruit.texture import contrasts, roots
+from inline.models.fruit.texture import contrasts, lab_of, roots
 from inline.spectra.layers import Layer
 from inline.spectra.preprocessing import Preprocessing
 from inline.training.classifiers import Design, design_for
@@ -22,6 +23,7 @@ from inline.training.fruit_judge import TrueSpots, fit_judge, true_spots
 from inline.training.fruit_lessons import Piece, balanced_rows, described, edge_rows, narrowed, pieces_of
 from inline.training.fruit_options import FruitOptions
 from inline.training.lessons import Lesson
+from inline.training.moments import Reals
 from inline.training.networks import BATCH, fit_network
 from inline.training.options import NO_CROP, TrainingOptions
 from inline.training.progress import Progress
@@ -32,6 +34,7 @@ PER_CLASS = {"fruit": 1800, "texture": 40_000}  # the first is the paper's
 VARY_LIGHT = {"fruit": 0.0, "texture": 0.3}
 MOST_FOR_EDGES = 2_500_000
 MOST_CHANNELS, MOST_COLOURS = 16, 4
+LAB_SPREADS = np.array([25.0, 15.0, 15.0])  # as over a typical fruit
 EPOCHS, LEAST_STEPS, DECAY = 10, 1500, 0.3  # the last is times the network's alpha
 PIECES_SIZED, WIDEST_SHARE = 30, 0.25  # the second is the widest scale, against a typical fruit's side
 
@@ -43,12 +46,22 @@ class _LongDescent(Design):
     method: FruitMethod | None = None  # of texture features
 
     def _fit_all(self, lesson: Lesson, seed: int) -> Form:
-        given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
+        """Each kind of colour has its own network, since they go wrong on different fruit."""
         first = contrasts(self.method) if self.method else np.eye(lesson.features.shape[1])
-        layer = scaling(given["scale"], lesson.features @ first.T.astype(np.float32), lesson.classes)
-        layer = Layer(layer.weights @ first, layer.bias) if layer else None
-        task = through(layer, lesson.features), lesson.classes, len(lesson.sizes), hidden_sizes(given)
-        return behind(layer, fit_network(*task, steps=steps, seed=seed, decay=DECAY * given["alpha"]))
+        if not (self.method and self.method.lab):
+            return self._fit_on(first, lesson, seed)
+        kinds = np.arange(len(first)) // self.method.channels % 2
+        own = ((kinds == kind) | (np.arange(len(first)) == len(first) - 1) for kind in range(2))
+        return Ensemble(tuple(self._fit_on(first[rows], lesson, seed) for rows in own), "average")
+
+    def _fit_on(self, inputs: Reals, lesson: Lesson, seed: int) -> Form:
+        """`inputs` makes the network's from the features."""
+        given, steps = self.settled(), max(LEAST_STEPS, EPOCHS * len(lesson.classes) // BATCH)
+        features = lesson.features @ inputs.T.astype(np.float32)
+        layer = scaling(given["scale"], features, lesson.classes)
+        task = through(layer, features), lesson.classes, len(lesson.sizes), hidden_sizes(given)
+        network = fit_network(*task, steps=steps, seed=seed, decay=DECAY * given["alpha"])
+        return behind(Layer(layer.weights @ inputs, layer.bias) if layer else Layer(inputs, inputs[:, 0] * 0), network)
 
 
 class FruitLesson(NamedTuple):
@@ -99,7 +112,8 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
     belts = [scan.belt.spectrum for scan, _ in material.examples if scan.belt] or [np.zeros(material.bands)]
     channels, capture = material.labelled.features @ mixture.T, material.examples[0][0].capture
     is_linear = capture.scale != 255 or capture.wavelengths_nm is not None
-    colours = _colours(roots(channels) if is_linear else channels) if wanted.features == "texture" else None
+    lab = wanted.features == "texture" and not is_linear and len(mixture) == 3
+    colours = _colours(roots(channels) if is_linear else channels, lab) if wanted.features == "texture" else None
     looks = (
         wanted.neighbours,
         wanted.erosion,
@@ -107,6 +121,7 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
         is_linear,
         all(scan.belt for scan, _ in material.examples),
         _scales(material, wanted) if colours else SCALES,
+        lab,
     )
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light
@@ -156,7 +171,9 @@ def _scales(material: Material, wanted: FruitOptions) -> tuple[float, ...]:
     return tuple(scale for scale in SCALES if scale <= max(min(WIDEST_SHARE * side, wanted.widest_scale), SCALES[0]))
 
 
-def _colours(levels: Floats) -> Layer:
+def _colours(levels: Floats, lab: bool) -> Layer:
     values = levels.astype(np.float64)
     axes = whitening(values - values.mean(axis=0))[:MOST_COLOURS]
+    if lab:
+        values, axes = np.hstack([values, lab_of(levels[None])[0]]), block_diag(axes, np.diag(1 / LAB_SPREADS))
     return Layer(axes, -axes @ values.mean(axis=0))

@@ -9,6 +9,7 @@ from PIL import Image
 from inline.files.labels import Labels, read_labels, write_labels
 from inline.models.model import Model
 from inline.training.fruit_errors import Errors
+from tests.rigs.commands import inline
 
 NAMES = {1: "skin", 2: "stem", 3: "rot"}
 RECIPE = """
@@ -51,13 +52,13 @@ def lesson(folder):
 
 
 @pytest.fixture(scope="module")
-def model(inline, folder):
+def model(folder):
     said = inline("train", *lesson(folder), "--features", "texture", "--folds", 2, "-o", folder / "a.model").stdout
     assert "texture" in said
     return folder / "a.model"
 
 
-def test_a_stem_is_told_from_rot_of_the_same_colour_and_its_hole_is_filled(inline, folder, model, tmp_path):
+def test_a_stem_is_told_from_rot_of_the_same_colour_and_its_hole_is_filled(folder, model, tmp_path):
     inline("classify", folder / "12.png", "--model", model, "-o", tmp_path / "found.png")
     found, true = read_labels(tmp_path / "found.png").numbers, ball(12)[1]
     assert np.array_equal(found > 0, true > 0)
@@ -65,7 +66,11 @@ def test_a_stem_is_told_from_rot_of_the_same_colour_and_its_hole_is_filled(inlin
     assert Errors.of(true[true > 0] == 3, found[true > 0] == 3).e3 < 0.02
 
 
-def test_views_make_one_verdict(inline, folder, model):
+def test_no_scale_of_texture_spans_the_fruit(model):
+    assert Model.load(model).fruit.scales == (4, 10)
+
+
+def test_views_make_one_verdict(folder, model):
     def verdicts(*seeds):
         views = [folder / f"{seed}.png" for seed in seeds]
         said = inline("sort", *views, "--views", 3, "--model", model, "--recipe", folder / "recipe.toml", "--json")
@@ -77,7 +82,7 @@ def test_views_make_one_verdict(inline, folder, model):
     assert sound["inspected_share"] > 0.95
 
 
-def test_an_eroded_rim_counts_as_sound(inline, folder, tmp_path):
+def test_an_eroded_rim_counts_as_sound(folder, tmp_path):
     options = "--features", "fruit", "--classifier", "qda", "--erode", 30, "--downsample", 2, "--stem", "none"
     inline("train", *lesson(folder), *options, "-o", tmp_path / "a.model")
     assert Model.load(tmp_path / "a.model").fruit.judge is None
@@ -87,7 +92,7 @@ def test_an_eroded_rim_counts_as_sound(inline, folder, tmp_path):
     assert (found[out < 20] == 3).any()
 
 
-def test_compare_ranks_classifiers_thresholds_and_clusterings(inline, folder, tmp_path):
+def test_compare_ranks_classifiers_thresholds_and_clusterings(folder, tmp_path):
     options = "--features", "texture", "--features", "pixel", "--classifier", "lda", "--folds", 2, "--json"
     results = json.loads(inline("compare", *lesson(folder), *options, "-o", tmp_path / "a.html").stdout)["results"]
     assert {one["method"] for one in results} == {
@@ -113,5 +118,5 @@ def test_the_three_errors():
         (("--features", "fruit", "--sound", "skins"), "no class skins"),
     ],
 )
-def test_mistaken_options_are_refused(inline, folder, tmp_path, options, cause):
+def test_mistaken_options_are_refused(folder, tmp_path, options, cause):
     assert cause in inline("train", *lesson(folder), *options, "-o", tmp_path / "a.model", refused=True).stderr

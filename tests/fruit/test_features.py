@@ -4,9 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from inline.labels import FIRST_CLASS
+from inline.models.forms import Network, shares_of
 from inline.models.fruit.features import Fruit
-from inline.models.fruit.method import NEIGHBOURS, FruitMethod
+from inline.models.fruit.method import NEIGHBOURS, SHAPE_FEATURES, TONES, FruitMethod
+from inline.models.fruit.pixels import PixelClasses, pixel_classes
+from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.region import spots_of, with_holes_filled, without_rim
+from inline.models.fruit.spots import CORE, RING, spots_in
 from inline.spectra.layers import Layer
 
 HOLE = np.array([0.02, 0.03, 0.04])
@@ -75,8 +80,47 @@ def test_texture_has_the_local_means_of_the_fruit_alone():
     np.testing.assert_allclose(features[:, 0], red[mask], atol=1e-6)
     np.testing.assert_allclose(features[:, 3], mean(red, 1.5), atol=1e-4)
     np.testing.assert_allclose(features[:, 6] ** 4 - 0.005, np.sqrt(mean(red**2, 1.5) - mean(red, 1.5) ** 2), atol=2e-3)
-    for column, sigma in ((9, 4), (21, 10), (33, 24)):
+    for column, sigma in ((9, 4), (21, 10), (33, 24), (45, 60)):
         assert np.std(features[:, column] - mean(red, sigma)) < 0.25 * np.std(mean(red, sigma))
+    apart = np.zeros_like(red)
+    apart[mask] = abs(features[:, 9] - features[:, 21])
+    np.testing.assert_allclose(features[:, 42] ** 4 - 0.005, mean(apart, 24), rtol=0.12)
+
+
+@pytest.mark.parametrize("features", ["fruit", "texture"])
+@pytest.mark.parametrize(
+    ("hidden", "activation", "cascade"), [((5,), "logistic", False), ((19, 7), "relu", False), ((4, 3), "tanh", True)]
+)
+def test_a_network_gives_the_same_in_one_pass_as_from_its_features(features, hidden, activation, cascade):
+    (picture, mask), rng = disc(hole=True), np.random.default_rng(1)
+    method = FruitMethod(features, HOLE, 0, Layer(np.eye(3), np.zeros(3)) if features == "texture" else None)
+    lines = np.pad(picture.swapaxes(1, 2), ((0, 0), (0, 0), (7, 3)), constant_values=np.nan)
+    fruit, sizes = Fruit(method, AS_THEY_ARE, np.ascontiguousarray(lines), mask, 7), [method.feature_count, *hidden]
+    given = fruit.features_at(*np.nonzero(fruit.region))
+    shapes = zip([*hidden, 6], np.cumsum(sizes) if cascade else sizes, strict=True)
+    layers = [Layer(weights := rng.normal(0, 1, shape), -weights.mean(axis=1)) for shape in shapes]
+    network = Network(tuple(layers), activation, cascade)
+
+    codes, shares = (one[1:-1, ..., MARGIN : MARGIN + 61] for one in pixel_classes(fruit, network))
+    expected = shares_of(network, given)
+    assert np.array_equal(codes > 0, fruit.region)
+    assert np.mean(codes[fruit.region] == expected.argmax(axis=1) + FIRST_CLASS) > 0.999
+    spotted = codes[fruit.region] != FIRST_CLASS
+    np.testing.assert_allclose(shares.swapaxes(1, 2)[fruit.region][spotted], expected[spotted], atol=1e-3)
+
+
+def test_a_spots_colour_is_its_cores_and_specks_within_it_join_it():
+    mask, out = disc()[1], np.hypot(*(np.indices((61, 61)) - 30))
+    picture = np.interp(out, [9, 11], [0.2, 0.6])[:, None] * np.float32([1, 1, 0.5])[:, None]
+    fruit = Fruit(FruitMethod("fruit", HOLE, 0), AS_THEY_ARE, picture.astype(np.float32), mask)
+    kinds = np.where(out < 10, 1 + (np.random.default_rng(0).random(out.shape) < 0.08), 0)
+    margins = (1, 1), (MARGIN, fruit.planes.shape[2] - MARGIN - 61)
+    shares = np.stack([np.pad((kinds == kind) & (kinds > 0), margins) for kind in range(3)], 1).astype(np.float32)
+
+    spots = spots_in(fruit, PixelClasses(np.pad((kinds + FIRST_CLASS) * mask, margins).astype(np.uint8), shares))
+    assert np.diff(spots.starts).tolist() == [np.count_nonzero(kinds)]
+    last_channel = spots.features[0, SHAPE_FEATURES + 2 * TONES :]
+    assert np.exp(last_channel[[CORE, RING]]) == pytest.approx([0.11, 0.11 / 0.31], rel=0.01)
 
 
 def test_downsampling_sees_the_mean_of_each_block():

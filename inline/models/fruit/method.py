@@ -38,12 +38,15 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     roots: bool = True  # not of a photograph, whose gamma has taken them already
     outlined: bool = True  # without a background, there is no fruit to measure a distance on
     scales: tuple[float, ...] = SCALES
+    lab: bool = False  # a colour photograph has L*, a* and b* after its channels, and colours of each kind
     judge: SpotJudge | None = None
 
     def __post_init__(self) -> None:
         require(self.hole.ndim == 1 and self.hole.size, "the fruit's channels are not a list")
         require((self.colours is not None) == (self.features == "texture"), "only texture has colours")
-        require(self.colours is None or self.colours.inputs == self.channels, "colours do not fit the channels")
+        require(not self.lab or self.channels == 3, "L*a*b* needs three channels")
+        levels = self.channels * (1 + self.lab)
+        require(self.colours is None or self.colours.inputs == levels, "colours do not fit the channels")
         require(0 <= self.erosion <= MOST_EROSION, "the erosion is out of range")
         require(1 <= self.downsample <= MOST_DOWNSAMPLING, "the down-sampling is out of range")
         require(self.scales and all(SCALES[0] <= one <= SCALES[-1] for one in self.scales), "a scale is out of range")

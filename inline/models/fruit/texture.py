@@ -42,6 +42,13 @@ def roots(reflectance: Floats) -> Floats:
     return np.sqrt(np.maximum(reflectance, 0) + np.float32(DARKEST))
 
 
+def lab_of(colours: Floats) -> Floats:
+    """From rows × columns × sRGB."""
+    import cv2
+
+    return np.asarray(cv2.cvtColor(colours.clip(0, 1), cv2.COLOR_RGB2Lab), np.float32)
+
+
 def contrasts(method: FruitMethod) -> NDArray[np.float64]:
     """Features × features: takes from each mean the next wider one. A network learns better from these differences."""
     matrix, colours = np.eye(method.feature_count), method.colours.outputs if method.colours else 0
@@ -54,6 +61,9 @@ def texture_planes(planes: Floats, method: FruitMethod) -> tuple[Floats, Floats]
     """The fine planes; and the coarse ones, which have a value for each block and for a border of one block."""
     assert method.colours
     weights, bias = method.colours.weights.astype(np.float32), method.colours.bias.astype(np.float32)
+    if method.lab:
+        lab = lab_of(planes[:, :-1].swapaxes(1, 2)).swapaxes(1, 2)
+        planes = np.ascontiguousarray(np.concatenate([planes[:, :-1], lab, planes[:, -1:]], axis=1))
     moments = _colour_moments(planes, weights, bias, method.roots)
     fine = _close_by(moments, gaussian_taps(CLOSE_SIGMA))
     blocks, count = block_sums(moments, COARSE, len(bias)), WIDE_FEATURES * len(bias)
