@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from inline.spectra.layers import BLOCK, TOGETHER, Array, Layer, centred, multiply
 from inline.vectors import (
+    ALL_LANES,
     LANES,
     Floats,
     Vector,
@@ -22,6 +23,7 @@ from inline.vectors import (
     load,
     maximum,
     minimum,
+    prefetch,
     routine,
     splat,
     sqrt,
@@ -32,6 +34,7 @@ from inline.vectors import (
 
 SLACK = 1e-5  # of squared lengths: more than float32's rounding can add to a bound
 SAMPLED_POINTS = 64
+GROUPS_PER_GUESS = 10
 MEASURING_COST = 60  # of one distance besides its arithmetic, in multiplications of a vector
 _NO_AXES = np.empty((0, 0, BLOCK), np.float32)
 
@@ -123,37 +126,55 @@ def _distance(by_pixel: Floats, lane: int, points: Floats, point: int) -> Any:
 
 
 @routine
-def _measure(pixels: Floats, own: Vector, bounds: Floats, points: Floats, by_pixel: Floats, nearest: Floats) -> None:
-    """Replaces the best guesses by the nearest points. `own` is ‖x‖², and the last row of `by_pixel` is spare."""
-    for row in range(len(pixels)):
-        for lane in range(LANES):
+def _measure_guesses(pixels: Floats, points: Floats, guesses: Floats, by_pixel: Floats, nearest: Floats) -> None:
+    """Also lays the pixels out in `by_pixel`, whose last row is spare."""
+    for lane in range(LANES):
+        for row in range(len(pixels)):
             by_pixel[lane, row] = pixels[row, lane]
-    reach, last, own = splat(0.0), nearest.shape[1] - 1, own * (1 - SLACK)
-    for place in range(last + 1):
-        for lane in range(LANES):
-            by_pixel[LANES, lane] = _distance(by_pixel, lane, points, int(nearest[1, place, lane]))
-        reach = maximum(load(by_pixel, (LANES,)), reach)
     _forget(nearest)
-    reach -= own
-    for point in range(len(points)):
-        lanes = load(bounds, (point,)) <= reach
-        if lanes:
-            distances = splat(np.inf)
-            while lanes:
-                lane = first_lane(lanes)
-                distances = where(1 << lane, _distance(by_pixel, lane, points, point), distances)
-                lanes &= lanes - 1
-            if distances < load(nearest, (0, last)):
-                _insert(nearest, distances, splat(point))
-                reach = minimum(load(nearest, (0, last)) - own, reach)
+    for place in range(guesses.shape[1]):
+        for lane in range(LANES):
+            by_pixel[LANES, lane] = _distance(by_pixel, lane, points, int(guesses[1, place, lane]))
+        _insert(nearest, load(by_pixel, (LANES,)), load(guesses, (1, place)))
 
 
 @routine
-def _guess(bounds: Floats, count: int, nearest: Floats) -> None:
+def _measure(
+    own: Vector, bounds: Floats, points: Floats, by_pixel: Floats, left: NDArray[Any], nearest: Floats
+) -> None:
+    """Replaces the best guesses by the nearest points. `own` is ‖x‖².
+
+    Listing, measuring and ranking are loops of their own, so that no branch waits for a distance.
+    """
+    reach, count = load(nearest, (0, nearest.shape[1] - 1)) - own * (1 - SLACK), 0
+    for point in range(len(points)):
+        lanes = load(bounds, (point,)) <= reach
+        left[np.uintp(count)] = point << LANES | lanes
+        count += lanes != 0
+    for entry in range(count):  # each distance takes the place of its bound
+        point, lanes = left[entry] >> LANES, left[entry] & ALL_LANES
+        for start in range(0, points.shape[1], LANES):
+            prefetch(points, (left[min(entry + 2, count - 1)] >> LANES, start))
+        store(bounds, (point,), np.inf)
+        while lanes:
+            lane, lanes = first_lane(lanes), lanes & (lanes - 1)
+            bounds[np.uintp(point), np.uintp(lane)] = _distance(by_pixel, lane, points, point)
     _forget(nearest)
-    for point in range(count):
-        if load(bounds, (point,)) < load(nearest, (0, nearest.shape[1] - 1)):
-            _insert(nearest, load(bounds, (point,)), splat(point))
+    for entry in range(count):
+        _insert(nearest, load(bounds, (left[entry] >> LANES,)), splat(left[entry] >> LANES))
+
+
+@routine
+def _lowest(bounds: Floats, count: int, groups: int, nearest: Floats) -> None:
+    """The lowest bounds, of which each group of points gives at most one. Fewer groups take fewer branches."""
+    _forget(nearest)
+    for group in range(groups):
+        lowest, its_point = load(bounds, (group,)), splat(group)
+        for point in range(group + groups, count, groups):
+            bound = load(bounds, (point,))
+            lowest, its_point = minimum(bound, lowest), where(bound < lowest, point, its_point)
+        if lowest < load(nearest, (0, nearest.shape[1] - 1)):
+            _insert(nearest, lowest, its_point)
 
 
 @kernel
@@ -172,6 +193,8 @@ def neighbours_votes(
     pixels, squares = empty_vectors(TOGETHER, len(centre)), empty_vectors(TOGETHER, 1)
     projection, bounds = empty_vectors(TOGETHER, len(axes) * BLOCK + 1), empty_vectors(TOGETHER, len(layer) * BLOCK)
     by_pixel = empty_vectors(LANES + 1, points.shape[1] // LANES).reshape(LANES + 1, points.shape[1])
+    guesses = empty_vectors(2, neighbours)
+    left = np.empty(len(points), np.int64)  # points that are not ruled out, each with the lanes that it may be near
     for lane in range(LANES):
         store(by_pixel, (lane, points.shape[1] - LANES), 0.0)
     for tile in range(len(features)):
@@ -179,9 +202,12 @@ def neighbours_votes(
         if not own:
             centred(features, tile, centre, pixels, squares)
             _bound(pixels, squares, axes, layer, projection, bounds)
-        _guess(bounds[own], len(points), nearest)
-        if len(axes):
-            _measure(pixels[own], load(squares, (own,)), bounds[own], points, by_pixel, nearest)
+        if not len(axes):
+            _lowest(bounds[own], len(points), len(points), nearest)
+        else:
+            _lowest(bounds[own], len(points), min(len(points), GROUPS_PER_GUESS * neighbours), guesses)
+            _measure_guesses(pixels[own], points, guesses, by_pixel, nearest)
+            _measure(load(squares, (own,)), bounds[own], points, by_pixel, left, nearest)
         for number in range(classes):
             store(votes, (tile, number), 0.0)
         for place in range(neighbours):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from inline.spectra.layers import BLOCK, SHORT_ZEROS, TOGETHER, ZEROS, Layer, multiply
+from inline.spectra.layers import BLOCK, SHORT_ZEROS, TOGETHER, Layer, multiply
 from inline.vectors import (
     WIDE_REGISTERS,
     Block,
@@ -78,13 +78,13 @@ class Pixels:
     def features(self) -> Floats:
         """Tiles × features × lanes."""
         if self._features is None:
-            self._features = self._pass(_NO_LAYER, SHORT_ZEROS)
+            self._features = self._pass(_NO_LAYER, 0, SHORT_ZEROS)
         return self._features
 
     def through(self, layer: Layer) -> Floats:
         """The same as layer(features())."""
         direct = self._features is None and layer.diagonal is None
-        return self._pass(layer.blocks, layer.first_zeros) if direct else layer(self.features())
+        return self._pass(layer.blocks, layer.weighted_blocks, layer.first_zeros) if direct else layer(self.features())
 
     def outline(self) -> Floats:
         """Tiles × bins × lanes: mean reflectance in a few wide bands. If `outlined`, the first pass gathers it too."""
@@ -93,9 +93,9 @@ class Pixels:
         assert self._outline is not None
         return self._outline
 
-    def _pass(self, blocks: Floats, zeros: tuple[float, ...]) -> Floats:
+    def _pass(self, blocks: Floats, weighted: int, zeros: tuple[float, ...]) -> Floats:
         assert self.plan is not None
-        result, outline = _preprocess(self.tiles, *self.plan, blocks, zeros, self._bins)
+        result, outline = _preprocess(self.tiles, *self.plan, blocks, weighted, zeros, self._bins)
         if self._bins:
             self._outline, self._bins = outline, 0
         return result
@@ -165,6 +165,7 @@ def _run(
     tiles: Floats,
     plan: Plan,
     blocks: Floats,
+    weighted: int,
     zeros: tuple[float, ...],
     edges: NDArray[np.int64],
     scratch: tuple[Floats, Floats, Floats, Floats],
@@ -182,7 +183,7 @@ def _run(
             store_block(sums, (own, 0), block)
             store_block(corrections, (own, 0), _scale_and_shift(plan, middle, mean, variance))
             _outline(inputs, edges, outline[tile])
-        multiply(filtered, blocks, 1 if WIDE_REGISTERS else 0, 0.0, sums)
+        multiply(filtered, blocks[:weighted], 1 if WIDE_REGISTERS else 0, 0.0, sums)
         for tile in range(start, stop):
             own = tile - start
             scale, shift = load(corrections, (own, 0)), load(corrections, (own, 1))
@@ -206,6 +207,7 @@ def _preprocess(
     keep_mean: bool,
     count: int,
     blocks: Floats,
+    weighted: int,
     zeros: tuple[float, ...],
     bins: int,
 ) -> tuple[Floats, Floats]:
@@ -214,11 +216,22 @@ def _preprocess(
     for row in range(count):
         store(filtered, (TOGETHER - 1, row), 0.0)
     for own in range(TOGETHER):
-        store_block(sums, (own, 0), splat_each(ZEROS))
+        for row in range(sums.shape[1]):
+            store(sums, (own, row), 0.0)
     scratch = empty_vectors(1, len(weights)), filtered, sums, empty_vectors(TOGETHER, 2)
     result = empty_vectors(len(tiles), len(blocks) * BLOCK if len(blocks) else count)
     outline, edges = empty_vectors(len(tiles), bins), np.empty(bins + 1, np.int64)
     for edge in range(bins + 1):
         edges[edge] = edge * len(sources) // max(bins, 1)
-    _run(tiles, Plan(sources, weights, taps, snv, keep_mean, count), blocks, zeros, edges, scratch, result, outline)
+    _run(
+        tiles,
+        Plan(sources, weights, taps, snv, keep_mean, count),
+        blocks,
+        weighted,
+        zeros,
+        edges,
+        scratch,
+        result,
+        outline,
+    )
     return result, outline

@@ -57,6 +57,11 @@ class Layer(msgspec.Struct, frozen=True, eq=False, dict=True):
         return in_blocks(np.column_stack([self.weights, self.bias, self.weights.sum(axis=1, dtype=np.float64)]))
 
     @cached_property
+    def weighted_blocks(self) -> int:
+        """Those up to the last with any weight. A linear model's last class has none, and may be a block by itself."""
+        return int(np.flatnonzero(self.weights.any(axis=1)).max(initial=0)) // BLOCK + 1
+
+    @cached_property
     def first_zeros(self) -> tuple[float, ...]:
         """The sums that the first block needs."""
         return ZEROS if self.weights[len(SHORT_ZEROS) :].any() else SHORT_ZEROS

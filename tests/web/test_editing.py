@@ -108,7 +108,7 @@ def test_an_empty_belt_opens_and_has_nothing_to_propose(site, folder):
     assert "no unlabelled product" in finished(site)["error"]
 
 
-def test_a_model_is_sent_to_a_stopped_line_and_no_edit_is_overwritten(site, folder, starter):
+def test_a_model_is_sent_to_a_stopped_line_and_no_edit_is_overwritten(site, folder, starter, inline):
     shutil.copy(starter / "teaching" / "spectrograph-labels.png", folder / "teaching")
     site.post("teach/train", captures=[CAPTURE])
     assert "still going on" in site.post("teach/train", captures=[CAPTURE]).json["error"]
