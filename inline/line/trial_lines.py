@@ -26,7 +26,7 @@ def recordings_of(file: LineFile, camera: str) -> Iterator[Capture]:
     for path in sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True):
         with suppress(InputError, OSError):
             capture = open_capture(path)
-            if (capture.samples, capture.bands, capture.dtype) == (form.samples, form.bands, form.dtype):
+            if (capture.samples, capture.bands, str(capture.dtype)) == (form.samples, form.bands, form.dtype):
                 yield capture
 
 
@@ -38,7 +38,7 @@ def made_up(place: Geometry, calibrator: Calibrator, dtype: str, start: int, sto
     noisy = other[:, None] + np.random.default_rng(0).normal(0, 0.01, (len(belt), place.samples))
     dark, span = references.dark[0], references.white[0] - references.dark[0]
     covered, empty = ((dark + spectra * span).astype(dtype) for spectra in (noisy, belt[:, None]))
-    return np.where(_product(place, start, stop)[:, None], covered, empty)
+    return np.asarray(np.where(_product(place, start, stop)[:, None], covered, empty))
 
 
 def _product(place: Geometry, start: int, stop: int) -> NDArray[np.bool_]:
