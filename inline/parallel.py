@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 SETTING = "INLINE_CORES"
 MOST_CORES = 16  # each holds a few strips in memory
+KEPT_BYTES = 30 << 20
 WORTH_PROCESSES_S = 2.0  # one takes most of a second to start
 
 _worker = threading.local()
@@ -32,6 +33,7 @@ def cores() -> int:
 
 
 def thread_pool(count: int) -> ThreadPoolExecutor:
+    bytes(KEPT_BYTES)  # glibc now keeps freed blocks up to this size, and threads do not fault each strip in afresh
     return ThreadPoolExecutor(count, initializer=_become_worker)
 
 

@@ -21,6 +21,7 @@ from inline.spectra.tiles import Tiles
 from inline.vectors import Floats
 
 PHOTOGRAPH_BANDS = 4
+WHOLE_STRIPS = 4  # threads that make them: more would outrun any disk, and only take memory
 USUAL_FULL_SCALES = (4095, 16383, 65535)
 RARE_FULL_SCALES = (255, 1023, 65520)  # believed only if the white reference sits exactly there
 
@@ -43,7 +44,7 @@ class Scan:
         for cut in self._cuts():
             yield cut.start, len(cut), self._tiles(cut, buffer)
 
-    def each_strip(self, work: Callable[[int, int, NDArray[np.uint8]], Result]) -> Iterator[Result]:
+    def each_strip(self, work: Callable[[int, int, NDArray[np.uint8]], Result], most: int = 1024) -> Iterator[Result]:
         """What `work` makes of each of `strips`, on all cores. It must not keep the tiles."""
         own = threading.local()
 
@@ -52,7 +53,7 @@ class Scan:
                 own.buffer = self._buffer()
             return work(cut.start, len(cut), self._tiles(cut, own.buffer))
 
-        return in_threads(work_on, self._cuts())
+        return in_threads(work_on, self._cuts(), most)
 
     def reflectance(self) -> Iterator[tuple[int, Floats]]:
         """(first line, lines × bands × samples), with 0 on the belt."""
@@ -62,8 +63,8 @@ class Scan:
             return first, np.where(product[:, None], strip, np.float32(0))
 
         if self.belt is not None:
-            return self.each_strip(of_product)
-        return in_threads(lambda cut: (cut.start, self.calibrated(cut)), self._cuts())
+            return self.each_strip(of_product, WHOLE_STRIPS)
+        return in_threads(lambda cut: (cut.start, self.calibrated(cut)), self._cuts(), WHOLE_STRIPS)
 
     def calibrated(self, lines: range) -> Floats:
         """Lines × bands × samples, belt and all."""

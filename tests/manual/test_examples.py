@@ -223,7 +223,8 @@ def test_a_pages_examples_run(name, starter, tmp_path, request, monkeypatch):
         reader.python(program, folder)
     run_script(script, folder, reader.inline)
 
-    assert [pattern for pattern in SHOWN.get(name, ()) if not re.search(pattern, reader.seen)] == [], reader.seen
+    print(reader.seen)
+    assert [pattern for pattern in SHOWN.get(name, ()) if not re.search(pattern, reader.seen)] == []
     if name == "getting-started":
         require_the_demos_scores(reader.seen, tmp_path)
 
