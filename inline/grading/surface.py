@@ -13,7 +13,7 @@ from inline.vectors import kernel, step
 
 Vector = tuple[float, float, float]
 
-WHOLE_COS = math.cos(math.radians(72))  # a view that has all of a spot this near to face on can measure it alone
+WHOLE_COS = math.cos(math.radians(78))  # a view that has all of a spot this near to face on can measure it alone
 MARKS = 24  # the directions that stand for a spot: the ends of its length, and others from all over it
 SAMPLES = 1200  # of the surface, for its area and the share of it that is inspected
 VIEW, AREA, OWN_AREA, FACING, LENGTH, SIGHTING = range(6)  # a spot in one view; no other view claims its own area

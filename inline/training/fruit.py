@@ -87,7 +87,7 @@ class FruitLesson(NamedTuple):
             truth = lookups[capture][examples[capture][1].numbers[piece.box]]
             return true_spots(piece.seen(self.method, mixture), form, truth)
 
-        return fit_judge(starmap(spots, pieces), seed) if self.judges_spots else None
+        return fit_judge(starmap(spots, pieces), self.material.classes.names, seed) if self.judges_spots else None
 
 
 def gather_fruit(examples: Sequence[Example], options: TrainingOptions, progress: Progress) -> Material:
@@ -122,6 +122,7 @@ def fruit_lesson(material: Material, options: TrainingOptions, progress: Progres
         all(scan.belt for scan, _ in material.examples),
         _scales(material, wanted) if colours else SCALES,
         lab,
+        wanted.sampling == "edges",
     )
     method = FruitMethod(wanted.features, mixture @ np.mean(belts, axis=0), sound[0], colours, *looks)
     vary_light = VARY_LIGHT[wanted.features] if wanted.vary_light is None else wanted.vary_light

@@ -1,19 +1,21 @@
 """Fits the judge of spots: it learns what the spots that a model finds truly are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from inline.models.forms import Ensemble, Form
+from inline.models.forms import Ensemble, Form, Network
 from inline.models.fruit.features import Fruit, mixture_of
 from inline.models.fruit.method import SpotJudge
 from inline.models.fruit.pixels import pixel_classes
 from inline.models.fruit.planes import MARGIN
 from inline.models.fruit.spots import spots_in
 from inline.models.model import Model
+from inline.parallel import in_threads
+from inline.spectra.layers import Layer
 from inline.training.classes import UNUSED
 from inline.training.examples import Example
 from inline.training.folds import Indices
@@ -25,6 +27,7 @@ from inline.vectors import Floats
 MEMBERS, HIDDEN, DECAY = 3, (64, 32), 5e-4
 EPOCHS, LEAST_STEPS, MOST_STEPS = 25, 500, 10_000
 LEAST_SPOTS, MOST_TURNS = 30, 12
+GRAVE_NAMES, GRAVE_ODDS = ("rot",), 4.0  # missing such a spot is that much worse than a false alarm
 
 
 class TrueSpots(NamedTuple):
@@ -61,10 +64,10 @@ def spots_in_example(model: Model, example: Example) -> list[TrueSpots]:
 def with_judge(model: Model, spots: Iterable[TrueSpots], seed: int = 0) -> Model:
     """A judge learns best from fruit that the model never saw, on which it makes its real mistakes."""
     assert model.fruit
-    return replace(model, fruit=replace(model.fruit, judge=fit_judge(spots, seed)))
+    return replace(model, fruit=replace(model.fruit, judge=fit_judge(spots, model.class_names, seed)))
 
 
-def fit_judge(spots: Iterable[TrueSpots], seed: int) -> SpotJudge | None:
+def fit_judge(spots: Iterable[TrueSpots], names: Sequence[str], seed: int) -> SpotJudge | None:
     """None if there is too little to learn from."""
     each = list(spots)
     if sum(len(one.sizes) for one in each) < LEAST_SPOTS:
@@ -78,5 +81,10 @@ def fit_judge(spots: Iterable[TrueSpots], seed: int) -> SpotJudge | None:
     layer = scaling("standard", features[rows], answers[rows])
     task = through(layer, features)[rows], answers[rows], len(found), HIDDEN
     steps = min(max(EPOCHS * len(rows) // BATCH, LEAST_STEPS), MOST_STEPS)
-    networks = (fit_network(*task, steps=steps, seed=MEMBERS * seed + one, decay=DECAY) for one in range(MEMBERS))
-    return SpotJudge(tuple(found.tolist()), Ensemble(tuple(behind(layer, one) for one in networks), "average"))
+    leaning = np.log([GRAVE_ODDS if names[kind].lower() in GRAVE_NAMES else 1.0 for kind in found])
+
+    def member(number: int) -> Form:
+        *hidden, last = fit_network(*task, steps=steps, seed=MEMBERS * seed + number, decay=DECAY).layers
+        return behind(layer, Network((*hidden, Layer(last.weights, last.bias + leaning))))
+
+    return SpotJudge(tuple(found.tolist()), Ensemble(tuple(in_threads(member, range(MEMBERS))), "average"))

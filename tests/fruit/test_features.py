@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from inline.labels import FIRST_CLASS
 from inline.models.forms import Network, shares_of
+from inline.models.fruit.edges import settle_edges
 from inline.models.fruit.features import Fruit
 from inline.models.fruit.method import NEIGHBOURS, SHAPE_FEATURES, TONES, FruitMethod
 from inline.models.fruit.pixels import PixelClasses, pixel_classes
@@ -128,3 +129,16 @@ def test_downsampling_sees_the_mean_of_each_block():
     features, _ = features_of(FruitMethod("fruit", HOLE, 0, downsample=4), picture, np.ones((32, 32), bool))
     means = picture.reshape(8, 4, 8, 4, 3).mean(axis=(1, 3)).repeat(4, 0).repeat(4, 1)
     np.testing.assert_allclose(features[:, :3], means.reshape(-1, 3), atol=1e-5)
+
+
+@pytest.mark.parametrize(("drawn", "depth"), [(10.8, 0.1), (13.2, 0.4)])
+def test_a_soft_edge_settles_at_half_contrast_whatever_the_shade(drawn, depth):
+    mask, (rows, columns) = disc()[1], np.indices((61, 61)) - 30
+    out = np.hypot(rows, columns)
+    picture = (np.interp(out, [10.5, 13.5], [0.6 - depth, 0.6]) * (1 + columns / 300))[:, None].repeat(3, 1)
+    planes = Fruit(FruitMethod("fruit", HOLE, 0), AS_THEY_ARE, picture.astype(np.float32), mask).planes
+    codes = np.zeros(planes[:, 0].shape, np.uint8)
+    codes[1:-1, MARGIN : MARGIN + 61] = mask * (FIRST_CLASS + (out < drawn))
+    settle_edges(planes, codes, FIRST_CLASS)
+    assert np.count_nonzero(codes == FIRST_CLASS + 1) == pytest.approx(np.pi * 12**2, rel=0.06)
+    assert np.count_nonzero(codes) == np.count_nonzero(mask)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from inline.labels import FIRST_CLASS, PRODUCT
 from inline.models.forms import Form, scores_of
+from inline.models.fruit.edges import settle_edges
 from inline.models.fruit.features import Fruit, mixture_of
 from inline.models.fruit.method import SpotJudge
 from inline.models.fruit.pixels import pixel_classes
@@ -37,6 +38,8 @@ def fruit_codes(fruit: Fruit, form: Form, judge: SpotJudge | None) -> Codes:
     if judge and len((spots := spots_in(fruit, pixels)).features):
         kinds = np.array(judge.classes)[scores_of(judge.form, spots.features).argmax(axis=1)]
         pixels.codes.ravel()[spots.places] = np.repeat(kinds + FIRST_CLASS, np.diff(spots.starts))
+    if fruit.method.settles_edges:
+        settle_edges(fruit.planes, pixels.codes, FIRST_CLASS + fruit.method.sound)
     inner = pixels.codes[1:, MARGIN:]
     return _within(
         np.ascontiguousarray(inner if side == 1 else inner.repeat(side, 1)), side, fruit.region, fruit.judged

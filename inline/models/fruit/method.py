@@ -39,6 +39,7 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
     outlined: bool = True  # without a background, there is no fruit to measure a distance on
     scales: tuple[float, ...] = SCALES
     lab: bool = False  # a colour photograph has L*, a* and b* after its channels, and colours of each kind
+    settles_edges: bool = False  # at half contrast
     judge: SpotJudge | None = None
 
     def __post_init__(self) -> None:
@@ -75,6 +76,7 @@ class FruitMethod(msgspec.Struct, frozen=True, eq=False):
             f"the rim eroded by {self.erosion:.0%}": self.erosion,
             f"down-sampled by {self.downsample}": self.downsample > 1,
             "each spot judged as a whole": self.judge,
+            "edges at half contrast": self.settles_edges,
         }
         return ", ".join(text for text, used in parts.items() if used)
 
