@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.rigs.priority import TEST, come_first
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 os.environ.pop("GENICAM_GENTL64_PATH", None)  # an installed GigE Vision producer would broadcast on the network
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore Ctrl-C
 
 
 @pytest.fixture(scope="session")

@@ -181,11 +181,14 @@ class Reader:
     def glance(self, command, folder):
         """Reads the first line from a program that never ends, and presses Ctrl-C."""
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as one:
-            self.seen += (first := one.stdout.readline())
-            assert "Traceback" not in first, first + one.stdout.read()
-            assert one.poll() is None, first
-            one.send_signal(signal.SIGINT)
-            one.stdout.read()
+            try:
+                self.seen += (first := one.stdout.readline())
+                assert "Traceback" not in first, first + one.stdout.read()
+                assert one.poll() is None, first
+                one.send_signal(signal.SIGINT)
+                one.communicate(timeout=60)
+            finally:
+                one.kill()
 
 
 SHOWN = {
