@@ -41,7 +41,7 @@ TEACHING_MM2, TEACHING_VALUES = 2.4e6, 250e6  # of belt, and the most that is he
 SAMPLE_LINES, BELT_LINES = 800, 128
 SAMPLE_FRAMES = 6  # each shows a row of cups
 PIXELS_PER_CLASS = 4000  # equal shares keep the rare defects from being explained away
-HEADROOM = 8  # a model that must be accelerated is made this many times faster than its camera
+HEADROOM = 6.4  # a model that must be accelerated is made this many times faster than its camera
 
 
 def write_starter(folder: Path, product: str, seed: int | None = None, classifier: str | None = None) -> LineFile:

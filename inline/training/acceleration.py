@@ -26,6 +26,7 @@ NOT_WORTH_MORE = 0.999  # and at which no larger network is tried
 SCREEN_SLIPS = 1e-4  # the share of pixels that a linear screen may get wrong without passing them on
 MOST_SCREENED_ON = 0.35  # a screen that passes on more saves nothing
 TABLE_HEADROOM = 1.1
+IN_THE_LINE = 1.25  # times slower than by the stopwatch, whose lines stay in the cache
 
 
 def accelerate(
@@ -39,7 +40,8 @@ def accelerate(
 
     `by_heart` marks labelled pixels that the exact model gets right only by storing them. They are no loss of recall.
     """
-    wanted = options.lines_per_s or 0.0
+    asked = options.lines_per_s or 0.0
+    wanted = asked * IN_THE_LINE
     trial = _Trial(exact, material, options, by_heart)
     trial.add("exact", exact, trial.exact_answers)
     if trial.trades[0].lines_per_s < wanted and not isinstance(exact.form, Linear):
@@ -53,7 +55,7 @@ def accelerate(
     if quick:
         chosen = max(quick, key=lambda trade: min(trade.agreement, GOOD_ENOUGH))
     model = trial.models[trial.trades.index(chosen)]
-    return model, Acceleration(wanted, trial.stopwatch.samples, chosen, trial.trades, len(trial.exact_answers))
+    return model, Acceleration(asked, trial.stopwatch.samples, chosen, trial.trades, len(trial.exact_answers))
 
 
 def can_tabulate(model: Model) -> bool:
