@@ -115,10 +115,9 @@ def doubtful(scores: Floats, classes: int, margin: float, tiles: Floats) -> tupl
             places[count] = tile * LANES + first_lane(close)
             count, close = count + 1, close & (close - 1)
     packed = empty_vectors((count + LANES - 1) // LANES, tiles.shape[1])
-    for row in range(tiles.shape[1] if count else 0):
-        store(packed, (len(packed) - 1, row), 0.0)
-    for pixel in range(count):
-        source, lane = np.uintp(places[pixel] // LANES), np.uintp(places[pixel] % LANES)
+    for pixel in range(len(packed) * LANES):  # spare lanes repeat the last, since a blank one is slow to compare
+        place = places[min(pixel, count - 1)]
+        source, lane = np.uintp(place // LANES), np.uintp(place % LANES)
         for row in range(tiles.shape[1]):
             packed[pixel // LANES, row, pixel % LANES] = tiles[source, row, lane]
     return places[:count], packed
