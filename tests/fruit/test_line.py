@@ -8,6 +8,8 @@ from inline.simulation.scoring import STRAIGHT_ON, outlets_reached
 from inline.simulation.trial import VirtualTrial
 from inline.stages.events import VerdictGiven
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture(scope="module", params=["apples", "potatoes"])
 def line(request, tmp_path_factory) -> LineFile:
