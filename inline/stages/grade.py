@@ -106,7 +106,7 @@ class GradeStage(Stage):
                 self._tell_of(bridged)
                 edges_mm[0] = bridged.from_mm
             for view in split_views(self.line.geometries, camera, edges_mm, np.frombuffer(message.runs, RUN)):
-                self._judge(grader, grader.add(*view))
+                self._judge(grader, grader.add(*view), strip.frame_s)
         if len(self._ledgers) > 1:
             self._give_up_waiting(grader, to_mm - self._most_lag_mm)
 
@@ -151,12 +151,12 @@ class GradeStage(Stage):
         self.counts[f"gaps/{gap.handled}"] += 1
         self.events.append(gap)
 
-    def _judge(self, grader: Grader, looks: list[Graded]) -> None:
+    def _judge(self, grader: Grader, looks: list[Graded], frame_s: float | None = None) -> None:
         for graded in looks:
             verdict, piece = graded.verdict, graded.verdict.piece
             if graded.cover is not None:
-                place = piece.along_mm, piece.across_mm
-                self._shots.append(Shot(piece.id, verdict.outlet, graded.cover.tobytes(), *place, graded.seen_mm))
+                place = piece.along_mm, piece.across_mm, graded.seen_mm, frame_s
+                self._shots.append(Shot(piece.id, verdict.outlet, graded.cover.tobytes(), *place))
             if graded.cut:
                 self.raise_fault(Fault.STREAK, f"{piece.across_mm:.0f} mm across the belt", ALARM_S)
             if graded.ended:

@@ -56,6 +56,7 @@ class Strip(Wire):
     former_setup: int = 0  # differs for as long as pieces that began before `setup_from_mm` can last
     setup_from_mm: float = 0.0
     lamp: float = 0.0  # what reflectance is divided by: 0 until `calibrate`, or a recording, says
+    frame_s: float | None = None  # when an area camera took it. A line camera's lines have the times of their places.
 
     def lost(self, loss: Loss) -> "Strip":
         return replace(self, edges_mm=[self.edges_mm[0], self.edges_mm[-1]], loss=loss)
@@ -98,6 +99,7 @@ class Shot(Struct, array_like=True, gc=False):
     along_mm: float
     across_mm: float
     seen_mm: float  # the travel at which its last line was captured
+    frame_s: float | None = None  # or the time, if an area camera's frame settled it
 
 
 class Verdicts(Wire):

@@ -59,6 +59,7 @@ class Placer:
                 yield gap
             if number not in frames.damaged:
                 strip = self._extend(strip, frames.entry + index * self._rows, rows_mm)
+                strip.frame_s = frames.times_s[index] if self._area else None
         if strip:
             yield strip
 

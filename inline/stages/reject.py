@@ -134,7 +134,7 @@ class RejectStage(Stage):
             if (strained or hurried) and self._blind_mm is not None:
                 self._blind_mm = max(self._blind_mm, opening.to_mm + outlet.rest_ms * mm_per_ms)
         if shot.piece is not None:
-            self._captured_s.append(travel.time_of(shot.seen_mm + self._last_camera_mm, now_s))
+            self._captured_s.append(shot.frame_s or travel.time_of(shot.seen_mm + self._last_camera_mm, now_s))
         return None
 
     def _conclude(self, firing: _Firing) -> None:

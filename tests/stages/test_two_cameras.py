@@ -53,3 +53,10 @@ def test_a_defect_that_only_one_camera_sees_ejects_the_piece(tmp_path):
     assert ejected("infrared", "colour") == ejected("colour", "infrared") == (1, 1)
     assert ejected("infrared")[0] < 0.3
     assert ejected("colour")[1] < 0.3
+
+
+def test_an_area_cameras_latency_runs_from_its_frame(tmp_path):
+    run = VirtualTrial(write_line(tmp_path, {"colour": AREA}, {"simulation.defect_kinds": ["rot"]}), 1000, 0.002)
+    run.run()
+    latency = run.line.tally.latency()
+    assert 10 <= latency.p50 <= latency.max <= 12.1  # the frame comes half its period after its exposure's middle
