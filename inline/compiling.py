@@ -15,9 +15,10 @@ from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+LONGEST_WAIT_S = 300.0  # for another process to compile a kernel
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}  # all but the two that assume away NaN and infinity
 _compiled: Any = partial(numba.njit, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
-_IMPORTS = re.compile(rb"^from (inline[\w.]*) import (\w+)", re.MULTILINE)
+_IMPORTS = re.compile(rb"^from (inline[\w.]*) import \(?\s*(\w+)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -30,7 +31,7 @@ def kernel(function: Function) -> Function:
     index._source_stamp = _stamp_of(Path(function.__code__.co_filename))
 
     def one_at_a_time(signature: Any) -> Any:
-        with global_compiler_lock, FileLock(f"{index._index_path}.lock"), _no_collection():
+        with global_compiler_lock, FileLock(f"{index._index_path}.lock", LONGEST_WAIT_S), _no_collection():
             return compile_or_load(signature)
 
     compiled.compile = one_at_a_time

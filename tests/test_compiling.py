@@ -6,7 +6,9 @@ from pathlib import Path
 import inline
 
 CALLER = """
-from inline.scale import scaled
+from inline.scale import (
+    scaled,
+)
 from inline.vectors import kernel
 
 @kernel

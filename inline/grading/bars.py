@@ -245,8 +245,8 @@ def _rescale(bars: Doubles, factor: float, along: float, across: float) -> None:
 
 
 @kernel
-def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles) -> Doubles:
-    """The bars besides the known ones, the best first, in mm. A heap has none."""
+def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles) -> tuple[Doubles, bool]:
+    """The bars besides the known ones, the best first, in mm; and whether it is a heap, which has none."""
     cell_mm, (front_mm, tail_mm, left_mm, right_mm) = width_mm / CELLS, _bounds(patches, places)
     corner = np.array([front_mm - cell_mm, left_mm - cell_mm])
     columns = (int((right_mm - left_mm) / cell_mm + 2) // LANES + 2) * LANES  # the last vector is spare
@@ -255,7 +255,7 @@ def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles
     _cover_cells(patches, places, corner, 1 / cell_mm, depths)
     _deepen(depths)
     if _value(depths, worth):
-        return np.empty((0, AHEAD + 1))
+        return np.empty((0, AHEAD + 1)), True
     _rescale(taken, 1 / cell_mm, -corner[ALONG] / cell_mm, -corner[ACROSS] / cell_mm)
     for bar in taken:
         _take(worth, bar, RIDGE)
@@ -265,4 +265,4 @@ def find_bars(patches: Records, places: Doubles, width_mm: float, known: Doubles
     bars = np.empty((len(seeds), AHEAD + 1))
     bars = bars[: _choose(depths, worth, seeds, bars)]
     _rescale(bars, cell_mm, corner[ALONG], corner[ACROSS])
-    return bars
+    return bars, False

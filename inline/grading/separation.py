@@ -58,9 +58,11 @@ class Separator:
         self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
         known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
         patches = _after(patches, end_mm - reach_mm - 2 * width_mm)
-        if not len(bars := find_bars(patches, self._places, width_mm, known)):
-            # What follows the settled pieces is too thin for a bar, or a heap, and is judged as it is.
-            if len(rest := _after(patches, float(known[:, TAIL].max(initial=-math.inf)))):
+        bars, heaped = find_bars(patches, self._places, width_mm, known)
+        if not len(bars):
+            # What follows the settled pieces is too thin for a bar, and is judged as it is. With a heap, so is all of
+            # the clump, since a piece that an earlier look left for this one may lie beside the settled ones.
+            if len(rest := patches if heaped else _after(patches, float(known[:, TAIL].max(initial=-math.inf)))):
                 yield Part(rest, None, float(rest["from_mm"].min()), end_mm, ended)
             return
         piles, begins, extents = _share_out(patches, self._places, known, bars, width_mm)

@@ -123,11 +123,12 @@ def _grading_per_mm(file: LineFile, setup: Setup, cameras: list[_Timed]) -> tupl
     warm_grading(recipe)
     cutoffs = Cutoffs(Budget.of(line).first_look_mm, line.belt.longest_piece_mm)
     grader = Grader(each_view(line.geometries), Inspection(recipe, line.geometries, setup.class_names), cutoffs)
+    belt_mm = min(timed.strips[-1][0][-1] for timed in cameras)
     strips = [(edges_mm, camera, runs) for camera, timed in enumerate(cameras) for edges_mm, runs in timed.strips]
+    strips = [strip for strip in strips if strip[0][0] < belt_mm]
     with _timing(spent_s, "grade"):
         for edges_mm, camera, runs in sorted(strips, key=lambda strip: strip[0][0]):
             for view in split_views(line.geometries, camera, np.array(edges_mm), runs):
                 pieces += len(grader.add(*view))
-        belt_mm = grader.complete_mm
         pieces += len(grader.finish())
     return spent_s["grade"] / belt_mm, pieces / belt_mm

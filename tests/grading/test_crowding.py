@@ -120,3 +120,14 @@ def test_a_heap_is_judged_whole_and_its_defect_is_covered():
     covers = np.concatenate([one.cover for one in looks if one.cover is not None])
     assert ((covers[:, 0] <= 70) & (covers[:, 1] >= 75) & (covers[:, 2] == 602)).any()
     assert covers[:, 2].min() > 300  # what passed before the defect came into view is spared
+
+
+@pytest.mark.parametrize(("code", "block_end"), [(ROT, 180), (ROT, 270), (UNKNOWN, 249)])
+def test_a_piece_that_waits_for_the_next_look_is_judged_when_a_heap_follows(code, block_end):
+    labels = np.zeros((500, 200), np.uint8)
+    fries = np.s_[20:100, 10:19], np.s_[91:100, 10:100], np.s_[100:190, 60:69], np.s_[135:144, 69:150]
+    for part in (*fries, np.s_[144:200, 141:150], np.s_[150:block_end, 100:190]):
+        labels[part] = FLESH
+    labels[115:122, 61:68] = code
+    covers = np.concatenate([one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None])
+    assert ((covers[:, 0] <= 64) & (covers[:, 1] > 64) & (covers[:, 2] == 118)).any()

@@ -106,7 +106,7 @@ def test_commands_and_options_in_the_prose_exist(name):
     for span in quoted(name):
         command, words = idle_command_line(), span.split()
         require_known_files(words)
-        flags = set(re.findall(r"(?<!\S)--[a-z-]+", span))
+        flags = set(re.findall(r"(?<!\S)--[a-z][a-z0-9-]*", span))
         if words[0] == "inline" and len(words) > 1 and not words[1].startswith("-"):
             assert flags <= options_of(command.commands[words[1]]), span
         elif words[0].startswith("--") or words[0] in command.commands:

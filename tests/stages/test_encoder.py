@@ -9,6 +9,7 @@ from inline.stages.faults import Consequence, Fault
 from tests.rigs.shots import aim_errors_mm, require_each_piece_once
 from tests.rigs.two_cameras import AREA, write_line
 
+pytestmark = pytest.mark.lengthy
 ENCODER = {"belt.encoder_counts_per_mm": 4.0, "simulation.defect_kinds": ["greening"]}
 WIRED = ENCODER | {"belt.running_input": True}
 TRIGGERED = {"triggered": True}

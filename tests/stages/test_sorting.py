@@ -14,6 +14,7 @@ from inline.stages.faults import Fault
 from inline.stages.messages import Arm, Start, Stop
 from tests.rigs.daemon import edit
 
+pytestmark = pytest.mark.lengthy
 FEED_MM = 1500.0
 
 

@@ -23,6 +23,7 @@ from inline.training.summary import camera_regions_nm, describe
 from inline.training.train import for_the_line, steady_numerics, teach, train
 from tests.training.samples import COLOUR, SPECTROGRAPH, example, fries, labels_of, scores_of, tray
 
+pytestmark = pytest.mark.lengthy
 SVC = {"classifier": "svc", "parameters": {"scale": "discriminant", "kernel": "exponential", "C": 200, "width": 1}}
 RECIPE = Path(__file__).parents[2] / "config/fries/recipe.toml"
 

@@ -15,6 +15,7 @@ from inline.web.access import Access
 from inline.web.passwords import Passwords, Right, set_password
 from tests.rigs.web import PATIENT, page_of, press, serving
 
+pytestmark = pytest.mark.lengthy
 CAPTURE = "teaching/spectrograph.hdr"
 ADD = {"capture": CAPTURE, "edit": "add", "name": "rot"}
 LOOK, CHANGE = "only to look", "pässword to change"
