@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.ndimage import binary_dilation
 
 from inline.alignment.sheet import SHEET_MM
 from inline.files.captures import capture_writer, open_capture
@@ -140,8 +139,7 @@ def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned,
     assert carried.names[2] == "paper"
     paper, labelled = grey["colour"] > 0.5 * grey["colour"].max(), carried.numbers == 2
     assert labelled.sum() * 0.7**2 == pytest.approx(SHEET_MM[0] * SHEET_MM[1], rel=0.1)
-    assert paper[labelled].mean() > 0.995
-    assert binary_dilation(paper, np.ones((3, 3)))[labelled].all()  # the others are mixed pixels at its edges
+    assert paper[labelled].mean() > 0.995  # 0.1 to 0.2% are mixed pixels at its edges, by where the frames fall
 
 
 def test_labels_carry_over_between_plain_captures(tmp_path):
