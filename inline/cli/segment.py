@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,8 +22,8 @@ from inline.errors import InputError
 from inline.segmentation.options import Criterion, Distance, Method, Options, Rule, Shape, Space
 
 if TYPE_CHECKING:
-    from inline.segmentation.methods import Segmentation
     from inline.segmentation.summary import Summary
+    from inline.spectra.scans import Scan
 
 MOST_ROWS = 40
 PICTURE_SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
@@ -60,12 +60,8 @@ def segment(
     json: JsonOption = False,
 ) -> None:
     """Find the classes in captures, without labels."""
-    from inline.files.labels import Labels, check_labels_output, read_labels, write_labels
+    from inline.files.labels import check_labels_output
     from inline.files.writing import check_output, replacing
-    from inline.parallel import in_threads
-    from inline.segmentation.methods import segment_together
-    from inline.segmentation.sources import Source
-    from inline.segmentation.summary import summarise
 
     options = Options(
         method=method,
@@ -99,31 +95,46 @@ def segment(
         _check_picture(picture, outputs)
         check_output(picture, inputs)
 
-    # Glare would use up FEMOS's classes, and is no class to teach. The other methods show it, or clear it.
-    sources = list(in_threads(lambda scan: Source.of_scan(scan, glare=method != Method.FEMOS), scans))
-    if background == Background.BORDER and not any(source.mask.any() for source in sources):
-        raise InputError(
-            f"all of {captures[0]} looks like its border, so like belt; if it is not, use --background none"
-        )
-    taught = [read_labels(path) for path in labels or ()]
-    found = segment_together(sources, options, [each.numbers for each in taught] or None)
-    if taught:
-        found = replace(found, names=_agreed_names([each.names for each in taught]))
-    for path, numbers in zip(outputs, found.each, strict=True):
-        write_labels(path, Labels(numbers, found.names), inputs)
-    summary = summarise(sources, found.each)
+    summary, names, facts = _write_labels(scans, options, labels or [], outputs, inputs)
     if picture:
         from inline.segmentation.picture import draw as draw_picture
 
         with replacing(picture, inputs) as temporary:
-            draw_picture(temporary, [path.name for path in captures], found, summary)
-    unlabelled = sum(int(source.mask.sum()) for source in sources) - int(summary.sizes.sum())
-    report: dict[str, Any] = {"method": method, "labels": list(map(str, outputs)), "picture": picture and str(picture)}
-    report |= {"unlabelled": unlabelled, **found.facts}
+            draw_picture(temporary, [path.name for path in captures], names, summary)
+    report = {"method": method, "labels": list(map(str, outputs)), "picture": picture and str(picture), **facts}
     if json:
-        print_json(report | {"classes": _rows(found, summary)})
+        print_json(report | {"classes": _rows(names, summary)})
     else:
-        _print(_rows(found, summary), report, options)
+        _print(_rows(names, summary), report, options)
+
+
+def _write_labels(
+    scans: list[Scan], options: Options, labels: list[Path], outputs: list[Path], inputs: list[Path]
+) -> tuple[Summary, dict[int, str], dict[str, Any]]:
+    """Gives the classes, their names, and the facts to report."""
+    from inline.files.labels import labels_writer, read_labels
+    from inline.segmentation.methods import learn
+    from inline.segmentation.sources import Source
+    from inline.segmentation.summary import Survey
+
+    with ExitStack() as stack:
+        # Glare would use up FEMOS's classes, and is no class to teach. The other methods show it, or clear it.
+        sources = [stack.enter_context(Source.of_long_scan(scan, options.method != Method.FEMOS)) for scan in scans]
+        product = sum(int(source.line_counts.sum()) for source in sources)
+        if scans[0].belt is not None and not product:
+            raise InputError(
+                f"all of {sources[0].name} looks like its border, so like belt; if it is not, use --background none"
+            )
+        taught = [read_labels(path) for path in labels]
+        learnt = learn(sources, options, [each.numbers for each in taught] or None)
+        names = _agreed_names([each.names for each in taught]) if taught else learnt.names
+        survey = Survey(sources, learnt.highest)
+        for path, labelling in zip(outputs, learnt.each, strict=True):
+            with labels_writer(path, labelling.source.mask.shape, learnt.highest, names, inputs) as append:
+                for block in survey.through(labelling):
+                    append(block)
+    summary = survey.summary()
+    return summary, names, {"unlabelled": product - int(summary.sizes.sum()), **learnt.facts}
 
 
 def _numbered(output: Path, count: int) -> list[Path]:
@@ -148,11 +159,11 @@ def _agreed_names(each: list[dict[int, str]]) -> dict[int, str]:
     return names
 
 
-def _rows(found: Segmentation, summary: Summary) -> list[dict[str, Any]]:
+def _rows(names: dict[int, str], summary: Summary) -> list[dict[str, Any]]:
     return [
         {
             "number": number,
-            "name": found.names.get(number),
+            "name": names.get(number),
             "pixels": int(summary.sizes[row]),
             "share": float(summary.sizes[row] / summary.sizes.sum()),
             "rim_share": float(summary.rim_shares[row]),

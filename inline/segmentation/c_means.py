@@ -1,5 +1,8 @@
 """Fuzzy c-means and its variants, from chapters 2 to 4 of Noordam (2005). Each steers the one core in its own way."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from inline.errors import InputError
@@ -11,6 +14,7 @@ from inline.segmentation.pixels import (
     REJECTED,
     USUAL_CLASSES,
     Classes,
+    Classifier,
     Found,
     Pixels,
     distinct_spectra,
@@ -23,49 +27,65 @@ STARTS, START_SAMPLE = 5, 2000
 WINDOW = 3
 ALPHAS = {Shape.WINDOW: 1.0, Shape.CIRCLES: 2.0}  # above 1, a full guide overrules even a certain pixel
 LOOSE_TOLERANCE = 1e-3  # for a trial start, and for steering, which never quite comes to rest
+GUIDE_WINDOWS = 4  # round by round a guide spreads, but seldom further than this many windows
+CIRCLE_LINES = 128  # in a capture that is labelled in blocks, a larger circle may be cut and so be missed
 
 
 def fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
-    partition = _settled(pixels, options, centres)
-    return Found(partition.winners(), partition.classify)
+    return _found(_settled(pixels, options, centres), pixels)
 
 
 def fcm_majority(pixels: Pixels, options: Options) -> Found:
-    return Found(Windows(pixels.mask, options.window or WINDOW).majority(fcm(pixels, options).classes))
+    size = options.window or WINDOW
+
+    def filtered(partition: Partition, pixels: Pixels) -> Classes:
+        return Windows(pixels.mask, size).majority(partition.winners())
+
+    return _found(_settled(pixels, options), pixels, filtered, size // 2)
 
 
 def ggc_fcm(pixels: Pixels, options: Options) -> Found:
     """A pixel that is unlike its window moves the centres less, and one that is very unlike it is rejected."""
-    partition, size = _settled(pixels, options), options.window or WINDOW
-    windows, each = Windows(pixels.mask, size), np.arange(len(pixels))
+    size = options.window or WINDOW
     edge = size // 2 * size / (size**2 - 1)  # Δm along a straight edge (equation 2.11)
 
-    def condition() -> None:
-        majorities, deviations = windows.compare(partition.memberships)
-        deviation, membership = deviations[majorities, each], partition.memberships[majorities, each]
-        partition.conditions[:] = np.where(deviation > edge + 1e-6, deviation * membership, 1)
+    def conditioned(partition: Partition, pixels: Pixels) -> Classes:
+        windows, each = Windows(pixels.mask, size), np.arange(len(pixels))
 
-    partition.settle(condition, LOOSE_TOLERANCE)
-    return Found(np.where(partition.conditions < edge / 2, REJECTED, partition.winners()))
+        def condition() -> None:
+            majorities, deviations = windows.compare(partition.memberships)
+            deviation, membership = deviations[majorities, each], partition.memberships[majorities, each]
+            partition.conditions[:] = np.where(deviation > edge + 1e-6, deviation * membership, 1)
+
+        if partition.is_fixed:
+            condition()
+        else:
+            partition.settle(condition, LOOSE_TOLERANCE)
+        return np.where(partition.conditions < edge / 2, REJECTED, partition.winners())
+
+    return _found(_settled(pixels, options), pixels, conditioned, size // 2)
 
 
 def sg_fcm(pixels: Pixels, options: Options) -> Found:
     """Round by round, a pixel is drawn to the majority of its window, or of the circle that it lies in."""
-    partition, shape = _settled(pixels, options), options.shape or Shape.WINDOW
-    partition.alpha = ALPHAS[shape] if options.alpha is None else options.alpha
-    model = (
-        Circles(pixels, partition.winners())
-        if shape == Shape.CIRCLES
-        else Windows(pixels.mask, options.window or WINDOW)
-    )
-    partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), LOOSE_TOLERANCE)
-    return Found(partition.winners(), facts={"circles": len(model.found)} if isinstance(model, Circles) else {})
+    shape, size, facts = options.shape or Shape.WINDOW, options.window or WINDOW, {}
+
+    def guided(partition: Partition, pixels: Pixels) -> Classes:
+        partition.alpha = ALPHAS[shape] if options.alpha is None else options.alpha
+        model = Circles(pixels, partition.winners()) if shape == Shape.CIRCLES else Windows(pixels.mask, size)
+        partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), LOOSE_TOLERANCE)
+        if isinstance(model, Circles) and not partition.is_fixed:
+            facts["circles"] = len(model.found)
+        return partition.winners()
+
+    margin_lines = CIRCLE_LINES if shape == Shape.CIRCLES else min(GUIDE_WINDOWS * size, CIRCLE_LINES)
+    return replace(_found(_settled(pixels, options), pixels, guided, margin_lines), facts=facts)
 
 
 def csi_fcm(pixels: Pixels, options: Options, centres: Floats | None = None) -> Found:
     partition = _settled(pixels, options, centres)
     settle_by_size(partition)
-    return Found(partition.winners(), partition.classify)
+    return _found(partition, pixels)
 
 
 def settle_by_size(partition: Partition, tolerance: float = LOOSE_TOLERANCE) -> None:
@@ -80,7 +100,7 @@ def fmle(pixels: Pixels, options: Options, centres: Floats | None = None) -> Fou
     partition = _settled(pixels, options) if centres is None else Partition(pixels.spectra, centres)
     partition.metric = Metric.LIKELIHOOD
     partition.settle()
-    return Found(partition.winners(), partition.classify)
+    return _found(partition, pixels)
 
 
 def ss_fcm(pixels: Pixels, options: Options) -> Found:
@@ -98,15 +118,35 @@ def ss_fcm(pixels: Pixels, options: Options) -> Found:
     for cluster, spectra in enumerate(examples):
         partition.anchor(cluster, spectra, len(pixels) / len(numbers) / len(spectra))
     settle(partition, options.distance)
-    winners = partition.winners()
-    winners[labelled] = classes
-    return Found(winners, names={number: f"class {number}" for number in numbers.tolist()})
+
+    def as_taught(partition: Partition, pixels: Pixels) -> Classes:
+        assert pixels.taught is not None
+        winners, labelled = partition.winners(), np.flatnonzero(pixels.taught > 0)
+        winners[labelled] = np.searchsorted(numbers[:-1], pixels.taught[labelled])
+        return winners
+
+    names = {number: f"class {number}" for number in numbers.tolist()}
+    return replace(_found(partition, pixels, as_taught), names=names)
 
 
 def settle(partition: Partition, distance: Distance | None, tolerance: float = TOLERANCE) -> None:
     """Plain FCM."""
     partition.metric = Metric(distance or Metric.EUCLIDEAN)
     partition.settle(tolerance=tolerance)
+
+
+def _found(
+    partition: Partition,
+    pixels: Pixels,
+    finish: Callable[[Partition, Pixels], Classes] = lambda partition, _: partition.winners(),
+    margin_lines: int = 0,
+) -> Found:
+    """`finish` gives the classes: first of the pixels that are learnt from, and then of others, with fixed clusters."""
+
+    def classify(others: Pixels) -> Classes:
+        return finish(partition.applied_to(others.spectra), others)
+
+    return Found(finish(partition, pixels), Classifier(classify, len(partition.memberships), margin_lines))
 
 
 def _settled(pixels: Pixels, options: Options, centres: Floats | None = None) -> Partition:

@@ -11,7 +11,16 @@ from inline.segmentation.discriminant import Discriminant, class_centres, scatte
 from inline.segmentation.faint import add_faint_classes
 from inline.segmentation.fuzzy import Partition
 from inline.segmentation.options import Criterion, Options, Rule
-from inline.segmentation.pixels import Classes, Doubles, Found, Mask, Pixels, distinct_spectra, stratified_sample
+from inline.segmentation.pixels import (
+    Classes,
+    Classifier,
+    Doubles,
+    Found,
+    Mask,
+    Pixels,
+    distinct_spectra,
+    stratified_sample,
+)
 from inline.segmentation.solids import off_the_rim, opened
 from inline.vectors import Floats
 
@@ -43,17 +52,17 @@ def femos(pixels: Pixels, options: Options) -> Found:
         discriminant, classes = add_faint_classes(pixels, discriminant, classes, room, spatial, random)
         discriminant, classes = discriminant.without_empty(classes)
         border = find_border(pixels, classes, random) if spatial and len(discriminant.biases) < most else None
+    count = len(discriminant.biases)
     if border is None:
-        return Found(classes, lambda spectra: discriminant.classify(scaled(spectra)))
-    border_class = len(discriminant.biases)
+        return Found(classes, Classifier(lambda others: discriminant.classify(scaled(others.spectra)), count))
 
-    def classify(spectra: Floats) -> Classes:
-        spectra = scaled(spectra)
+    def classify(others: Pixels) -> Classes:
+        spectra = scaled(others.spectra)
         plain = discriminant.classify(spectra)
-        return np.where(border.claims(spectra, plain), border_class, plain)
+        return np.where(border.claims(spectra, plain), count, plain)
 
-    classes[border.claims(pixels.spectra, classes) & off_the_rim(pixels)] = border_class
-    return Found(classes, classify, some_names={border_class: "border"})
+    classes[border.claims(pixels.spectra, classes) & off_the_rim(pixels)] = count
+    return Found(classes, Classifier(classify, count + 1), some_names={count: "border"})
 
 
 class _Model:

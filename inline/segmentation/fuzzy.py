@@ -44,6 +44,7 @@ class Partition:
         self.metric = Metric.EUCLIDEAN
         self.alpha = 0.0
         self.rounds = 0
+        self.is_fixed = False  # the clusters then stay as they are, and only memberships change
 
     @property
     def centres(self) -> Doubles:
@@ -88,10 +89,11 @@ class Partition:
             self._memberships,
             sums,
         )
-        weights = sums[:, -1]
-        np.divide(sums[:, :-1], weights[:, None], out=self._centres, where=weights[:, None] > 1e-20)
-        if self.metric != Metric.EUCLIDEAN:
-            self._reshape()
+        if not self.is_fixed:
+            weights = sums[:, -1]
+            np.divide(sums[:, :-1], weights[:, None], out=self._centres, where=weights[:, None] > 1e-20)
+            if self.metric != Metric.EUCLIDEAN:
+                self._reshape()
         self.rounds += 1
         return change
 
@@ -110,10 +112,12 @@ class Partition:
         other._whiteners = self._whiteners * np.float32(other._unit / self._unit)
         return other
 
-    def classify(self, spectra: Floats) -> NDArray[np.int32]:
+    def applied_to(self, spectra: Floats) -> "Partition":
+        """The memberships of other spectra in these clusters."""
         other = self.carried_to(spectra)
+        other.is_fixed = True
         other.round()
-        return other.winners()
+        return other
 
     def misfit(self) -> float:
         """What FCM minimises: the sum of squared distances, weighted by squared memberships."""

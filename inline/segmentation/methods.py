@@ -2,8 +2,8 @@
 
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,40 +12,38 @@ from inline.errors import InputError
 from inline.files.arrays import size_text
 from inline.files.label_numbers import HIGHEST_NUMBER
 from inline.labels import MOST_CLASSES
-from inline.segmentation.options import TAKES, Distance, Method, Options
-from inline.segmentation.pixels import Classes, Found, Pixels
-from inline.segmentation.sources import Source, Spans, Stack, gather, require_same_bands
+from inline.segmentation.labelling import Labelling
+from inline.segmentation.options import TAKES, Distance, Method, Options, Shape
+from inline.segmentation.pixels import Found, Pixels
+from inline.segmentation.sources import Source, Spans, require_same_bands
+from inline.segmentation.stacks import Stack
 from inline.spectra.colour import colour_weights
-from inline.vectors import Floats
 
-EXCERPT_VALUES = 1 << 26  # a method that can class a spectrum by itself learns from no more than this
-MOST_VALUES = 1 << 29  # the others hold everything, up to this
+EXCERPT_VALUES = 1 << 26  # a method learns from no more than this
+MOST_VALUES = 1 << 29  # but one that looks at whole pieces holds the picture, up to this
+NIBLACK_VALUES = 16  # for every pixel: it filters the belt too, in doubles
 FEMOS_BANDS = 56  # leaves several bands within an absorption line
 COVARIANCE_BANDS = 16  # a covariance for each cluster costs the square of the bands, for every pixel in every round
+COUNTED = ("circles", "split_regions", "regions")  # facts that would be true only of an excerpt
 
-
-class Entry(NamedTuple):
-    function: str  # imported when it is used, since some need scikit-learn or scikit-image
-    streams: bool
-
-
+# Each is imported when it is used, since some need scikit-learn or scikit-image.
 METHODS = {
-    Method.FEMOS: Entry("femos:femos", streams=True),
-    Method.FCM: Entry("c_means:fcm", streams=True),
-    Method.GGC_FCM: Entry("c_means:ggc_fcm", streams=False),
-    Method.SG_FCM: Entry("c_means:sg_fcm", streams=False),
-    Method.CSI_FCM: Entry("c_means:csi_fcm", streams=True),
-    Method.FCM_MAJORITY: Entry("c_means:fcm_majority", streams=False),
-    Method.SS_FCM: Entry("c_means:ss_fcm", streams=False),
-    Method.FMLE: Entry("c_means:fmle", streams=True),
-    Method.SPLIT_MERGE: Entry("split_merge:split_merge", streams=False),
-    Method.KMEANS: Entry("prototypes:kmeans", streams=True),
-    Method.SOM: Entry("prototypes:som", streams=True),
-    Method.COMPETITIVE: Entry("prototypes:competitive", streams=True),
-    Method.OTSU: Entry("thresholds:otsu", streams=True),
-    Method.ISODATA: Entry("thresholds:isodata", streams=True),
-    Method.ENTROPY: Entry("thresholds:entropy", streams=True),
-    Method.NIBLACK: Entry("thresholds:niblack", streams=False),
+    Method.FEMOS: "femos:femos",
+    Method.FCM: "c_means:fcm",
+    Method.GGC_FCM: "c_means:ggc_fcm",
+    Method.SG_FCM: "c_means:sg_fcm",
+    Method.CSI_FCM: "c_means:csi_fcm",
+    Method.FCM_MAJORITY: "c_means:fcm_majority",
+    Method.SS_FCM: "c_means:ss_fcm",
+    Method.FMLE: "c_means:fmle",
+    Method.SPLIT_MERGE: "split_merge:split_merge",
+    Method.KMEANS: "prototypes:kmeans",
+    Method.SOM: "prototypes:som",
+    Method.COMPETITIVE: "prototypes:competitive",
+    Method.OTSU: "thresholds:otsu",
+    Method.ISODATA: "thresholds:isodata",
+    Method.ENTROPY: "thresholds:entropy",
+    Method.NIBLACK: "thresholds:niblack",
 }
 
 
@@ -59,6 +57,16 @@ class Segmentation:
     def labels(self) -> NDArray[Any]:
         """Of the first picture."""
         return self.each[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """A segmentation whose labels may be still to work out."""
+
+    each: list[Labelling]
+    highest: int  # no label number is higher
+    names: dict[int, str]
+    facts: dict[str, Any]
 
 
 def segment(
@@ -80,29 +88,49 @@ def segment_together(
     sources: Sequence[Source], options: Options, labels: Sequence[NDArray[Any]] | None = None
 ) -> Segmentation:
     """Finds one set of classes for several pictures. Classes that have no meaning are numbered from the largest."""
+    learnt = learn(sources, options, labels)
+    return Segmentation([labelling.whole() for labelling in learnt.each], learnt.names, learnt.facts)
+
+
+def learn(sources: Sequence[Source], options: Options, labels: Sequence[NDArray[Any]] | None = None) -> Learnt:
+    """As `segment_together`, for sources whose labels may be too large to hold."""
     require_same_bands(sources)
     _check_labels(sources, options, labels)
-    entry, spans = METHODS[options.method], _band_spans(options, sources[0])
-    needed = Stack.values_for(sources, len(spans))
-    if not entry.streams and needed > MOST_VALUES:
-        raise InputError(
-            f"{options.method} holds the whole picture in memory: {needed * 4e-9:.1f} GB, and the limit is "
-            f"{MOST_VALUES * 4e-9:.1f} GB. Use fewer lines or bands, or a method that streams, such as femos"
-        )
-    stack = Stack(sources, spans, EXCERPT_VALUES if entry.streams else MOST_VALUES)
-    pixels = stack.pixels if labels is None else replace(stack.pixels, taught=stack.stacked(labels)[stack.pixels.mask])
+    spans = _band_spans(options, sources[0])
+    stack = Stack(sources, spans, labels, NIBLACK_VALUES if options.method == Method.NIBLACK else 1)
+    is_whole = _is_held_whole(stack, options)
+    pixels = stack.whole() if is_whole else stack.excerpt(EXCERPT_VALUES)
     if not len(pixels):
         raise InputError(
             f"there is nothing to segment in {sources[0].name}: every pixel is masked out, saturated or not a number"
         )
-    method: Callable[[Pixels, Options], Found] = pkgutil.resolve_name(f"inline.segmentation.{entry.function}")
+    method: Callable[[Pixels, Options], Found] = pkgutil.resolve_name(f"inline.segmentation.{METHODS[options.method]}")
     found = method(pixels, options)
-    numbers, facts = _label_numbers(found), dict(found.facts)
+    numbers = _label_numbers(found)
     names = found.names or {int(numbers[each]): name for each, name in found.some_names.items()}
-    if stack.is_whole or found.classify is None:
-        return Segmentation(stack.parted(pixels.picture(numbers[found.classes])), names, facts)
-    each = [_streamed(source, spans, found.classify, numbers) for source in sources]
-    return Segmentation(each, names, facts | {"pixels_learnt_from": len(pixels)})
+    if is_whole:
+        picture = pixels.picture(numbers[found.classes])
+        each = list(map(Labelling.of_array, sources, stack.parted(picture)))
+        return Learnt(each, int(picture.max()), names, found.facts)
+    assert found.classifier
+    each = [
+        Labelling.by_classifier(source, spans, found.classifier, numbers, labels[place] if labels else None)
+        for place, source in enumerate(sources)
+    ]
+    facts = {name: fact for name, fact in found.facts.items() if name not in COUNTED}
+    return Learnt(
+        each, int(numbers[: found.classifier.count].max()), names, facts | {"pixels_learnt_from": len(pixels)}
+    )
+
+
+def _is_held_whole(stack: Stack, options: Options) -> bool:
+    if options.method == Method.SPLIT_MERGE and not options.defects and stack.values > MOST_VALUES:
+        raise InputError(
+            f"split-merge numbers the regions of a whole picture, which would take {stack.values * 4e-9:.1f} GB, and "
+            f"the limit is {MOST_VALUES * 4e-9:.1f} GB. Use fewer lines, --defects, or another method, such as femos"
+        )
+    takes_pieces = options.method == Method.SPLIT_MERGE or options.shape == Shape.CIRCLES
+    return stack.values <= (MOST_VALUES if takes_pieces else EXCERPT_VALUES)
 
 
 def _check_labels(sources: Sequence[Source], options: Options, labels: Sequence[NDArray[Any]] | None) -> None:
@@ -163,17 +191,3 @@ def _label_numbers(found: Found) -> NDArray[Any]:
     if numbers.max() > HIGHEST_NUMBER:
         raise InputError(f"labels hold {HIGHEST_NUMBER:,} regions, and these are {numbers.max():,}; raise min-size")
     return numbers.astype(np.uint8 if numbers.max() < 256 else np.uint16)
-
-
-def _streamed(
-    source: Source, spans: Spans, classify: Callable[[Floats], Classes], numbers: NDArray[Any]
-) -> NDArray[Any]:
-    labels = np.zeros(source.mask.shape, numbers.dtype)
-
-    def label(lines: slice, strip: Floats) -> None:
-        mask, spectra = gather(strip, source.mask[lines], spans)
-        if len(spectra):
-            labels[lines][mask] = numbers[classify(spectra)]
-
-    list(source.each_strip(label, source.mask))
-    return labels

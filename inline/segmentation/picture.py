@@ -13,7 +13,6 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from inline.files.colours import hex_colour, paint
-from inline.segmentation.methods import Segmentation
 from inline.segmentation.summary import Summary, second_derivatives
 
 WIDTH_INCHES = 16
@@ -22,23 +21,23 @@ MOST_CURVES = 32
 HEADINGS = ("pseudo-colour", "classes in their own colours", "classes by number")
 
 
-def draw(path: Path, titles: list[str], segmentation: Segmentation, summary: Summary) -> None:
+def draw(path: Path, titles: list[str], names: dict[int, str], summary: Summary) -> None:
     """The first few pictures are drawn, and the spectra of the largest classes."""
-    shown = list(zip(titles, summary.previews, segmentation.each, strict=True))[:MOST_PICTURES]
+    shown = list(zip(titles, summary.previews, summary.preview_labels, strict=True))[:MOST_PICTURES]
     heights = [np.clip(WIDTH_INCHES / 3 * len(preview) / preview.shape[1], 1, 10) + 0.5 for _, preview, _ in shown]
     figure = Figure((WIDTH_INCHES, sum(heights) + 5), layout="constrained")
     *rows, bottom = figure.subfigures(len(shown) + 1, squeeze=False, height_ratios=[*heights, 5]).flat
     own_colours = np.zeros((summary.numbers.max(initial=0) + 1, 3), np.uint8)
     own_colours[summary.numbers] = summary.colours
     largest = np.sort((-summary.sizes).argsort(kind="stable")[:MOST_CURVES])
-    for row, (title, preview, labels) in zip(rows, shown, strict=True):
-        numbers, panels = labels[:: summary.stride, :: summary.stride], row.subplots(1, 3)
+    for row, (title, preview, numbers) in zip(rows, shown, strict=True):
+        panels = row.subplots(1, 3)
         for axes, heading, rgb in zip(panels, HEADINGS, (preview, own_colours[numbers], paint(numbers)), strict=True):
             axes.imshow(rgb, interpolation="nearest", aspect="equal" if len(rgb) < 8 * rgb.shape[1] else "auto")
             axes.set_title(f"{title}: {heading}" if axes is panels[0] else heading, parse_math=False)
             axes.set_axis_off()
         _mark(panels[2], numbers, summary.numbers[largest])
-    _plot_spectra(bottom, summary, largest, segmentation.names)
+    _plot_spectra(bottom, summary, largest, names)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
         figure.savefig(path, dpi=110)

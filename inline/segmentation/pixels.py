@@ -37,9 +37,18 @@ class Pixels:
 
 
 @dataclass(frozen=True)
+class Classifier:
+    """What a method has learnt, for the rest of a capture that is too large to hold."""
+
+    classify: Callable[[Pixels], Classes]
+    count: int  # of the classes
+    margin_lines: int = 0  # that it must see before and after a pixel
+
+
+@dataclass(frozen=True)
 class Found:
     classes: Classes  # for each pixel, from 0, or REJECTED
-    classify: Callable[[Floats], Classes] | None = None  # for a method that can class a spectrum by itself
+    classifier: Classifier | None = None
     names: dict[int, str] | None = None  # where the classes mean something: their label numbers and names, in order
     facts: dict[str, Any] = field(default_factory=dict)  # what the method chose, or saw on the way
     some_names: dict[int, str] = field(default_factory=dict)  # by class, where only a few mean something

@@ -12,6 +12,7 @@ from inline.segmentation.options import Options
 from inline.segmentation.pixels import (
     USUAL_CLASSES,
     Classes,
+    Classifier,
     Doubles,
     Found,
     Pixels,
@@ -80,8 +81,8 @@ def _train(network: Any, sample: Doubles, starts: Floats) -> Doubles:
 
 
 def _nearest(pixels: Pixels, prototypes: Doubles, classes: Classes) -> Found:
-    def classify(spectra: Floats) -> Classes:
-        nearest: Classes = pairwise_distances_argmin(spectra, prototypes.astype(np.float32))
+    def classify(pixels: Pixels) -> Classes:
+        nearest: Classes = pairwise_distances_argmin(pixels.spectra, prototypes.astype(np.float32))
         return classes[nearest]
 
-    return Found(classify(pixels.spectra), classify)
+    return Found(classify(pixels), Classifier(classify, int(classes.max()) + 1))

@@ -1,16 +1,18 @@
-"""Arrays and captures alike, as strips of product pixels; and as many of those as are to be held in memory."""
+"""Arrays and captures alike, as strips of product pixels."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from inline.errors import InputError
-from inline.files.arrays import size_text
+from inline.files.arrays import Cube, size_text, strips_of
 from inline.files.captures import capture_of
+from inline.files.masks import packed_mask
 from inline.parallel import Result, in_threads
 from inline.segmentation.pixels import Doubles, Mask, Pixels
 from inline.spectra.calibration import LARGEST_VALUE
@@ -20,21 +22,22 @@ from inline.vectors import LANES, Floats, kernel
 Spans = NDArray[np.intp]  # a row for each: its first band, and the band after its last
 
 STRIP_VALUES = 1 << 21
-EXCERPT_LINES = 64  # an excerpt is made of stretches this long, so that pixels keep their neighbours
-WORK_VALUES = 16  # what a method holds for each pixel besides its spectrum
+LEAST_BANDS = 8  # work on a pixel takes memory, however few bands it has
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     name: str
-    mask: Mask  # the product
+    mask: Cube  # the product
     bands: int
     wavelengths_nm: Doubles | None
     read: Callable[[range], Floats]  # reflectance, as lines × bands × samples
     is_photograph: bool = False
 
-    @classmethod
-    def of_array(cls, image: ArrayLike, mask: ArrayLike | None = None, wavelengths_nm: ArrayLike | None = None) -> Self:
+    @staticmethod
+    def of_array(
+        image: ArrayLike, mask: ArrayLike | None = None, wavelengths_nm: ArrayLike | None = None
+    ) -> "HeldSource":
         """Lines × samples × bands, or one band. uint8 and uint16 count as shares of their full range."""
         array = np.asarray(image)
         if array.dtype.kind not in "buif":
@@ -49,22 +52,66 @@ class Source:
             strip = capture.read(lines.start, lines.stop).astype(np.float32, copy=False)
             return strip * np.float32(1 / scale) if scale else strip
 
-        return cls("the image", product, capture.bands, capture.wavelengths_nm, read, scale == 255)
+        return HeldSource("the image", product, capture.bands, capture.wavelengths_nm, read, scale == 255)
 
-    @classmethod
-    def of_scan(cls, scan: Scan, glare: bool = True) -> Self:
+    @staticmethod
+    def of_scan(scan: Scan, glare: bool = True) -> "HeldSource":
         """Without `glare`, saturated pixels are left out."""
-        capture, mask = scan.capture, scan.product_mask(glare)
-        return cls(
-            str(capture.path), mask, capture.bands, capture.wavelengths_nm, scan.calibrated, capture.scale == 255
-        )
+        return HeldSource(str(scan.capture.path), scan.product_mask(glare), *_described(scan))
+
+    @staticmethod
+    @contextmanager
+    def of_long_scan(scan: Scan, glare: bool = True) -> Iterator["Source"]:
+        """The same, without holding its mask in memory."""
+        with packed_mask(scan.product_strips(glare), (scan.capture.lines, scan.capture.samples)) as mask:
+            yield Source(str(scan.capture.path), mask, *_described(scan))
+
+    @property
+    def lines(self) -> int:
+        return self.mask.shape[0]
+
+    @property
+    def samples(self) -> int:
+        return self.mask.shape[1]
+
+    @property
+    def strip_lines(self) -> int:
+        return max(STRIP_VALUES // (self.samples * max(self.bands, LEAST_BANDS)), 1)
+
+    @cached_property
+    def line_counts(self) -> NDArray[np.intp]:
+        """The product pixels in each line."""
+        packed = (np.packbits(strip, axis=1) for _, strip in strips_of(self.mask))
+        return np.concatenate([np.bitwise_count(bits).sum(axis=1, dtype=np.intp) for bits in packed])
+
+    def cuts(self, lines: slice = slice(None), step: int | None = None) -> list[slice]:
+        """Some lines in strips."""
+        whole, step = range(self.lines)[lines], step or self.strip_lines
+        return [slice(first, min(first + step, whole.stop)) for first in whole[::step]]
 
     def each_strip(self, work: Callable[[slice, Floats], Result], wanted: Mask | None = None) -> Iterator[Result]:
         """What `work` makes of each strip's lines and reflectance, on all cores; or of those with a `wanted` pixel."""
-        lines, step = range(len(self.mask)), max(STRIP_VALUES // (self.mask.shape[1] * self.bands), 1)
-        cuts = [slice(first, first + step) for first in lines[::step]]
-        cuts = [cut for cut in cuts if wanted is None or wanted[cut].any()]
-        return in_threads(lambda cut: work(cut, self.read(lines[cut])), cuts)
+        cuts = [cut for cut in self.cuts() if wanted is None or wanted[cut].any()]
+        return in_threads(lambda cut: work(cut, self.read(range(cut.start, cut.stop))), cuts)
+
+    def pixels(self, lines: slice, spans: Spans, taught: NDArray[Any] | None = None) -> Pixels:
+        """The product in some lines. `taught` holds label numbers for all the lines."""
+        mask, parts = self.mask[lines].copy(), []
+        for cut in self.cuts(lines):
+            if (own := mask[cut.start - lines.start : cut.stop - lines.start]).any():
+                own[:], spectra = gather(self.read(range(cut.start, cut.stop)), own, spans)
+                parts.append(spectra)
+        spectra = parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, len(spans)), np.float32), *parts])
+        return Pixels(mask, spectra, None if taught is None else taught[lines][mask])
+
+
+@dataclass(frozen=True, eq=False)
+class HeldSource(Source):
+    mask: Mask
+
+
+def _described(scan: Scan) -> tuple[int, Doubles | None, Callable[[range], Floats], bool]:
+    return scan.capture.bands, scan.capture.wavelengths_nm, scan.calibrated, scan.capture.scale == 255
 
 
 def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask, Floats]:
@@ -72,10 +119,15 @@ def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask,
     if spans is None:
         spans = np.column_stack([np.arange(strip.shape[1]), np.arange(1, strip.shape[1] + 1)])
     mask, spectra = np.array(mask, order="C"), np.empty((int(np.count_nonzero(mask)), len(spans)), np.float32)
-    strip = strip.view()
-    strip.setflags(write=False)  # else numba would compile once for writable strips and once for the others
     means = np.empty((len(spans), strip.shape[2] | LANES), np.float32)  # rows a power of two apart would thrash
-    return mask, spectra[: _gather(strip, mask, spans, means, spectra)]
+    return mask, spectra[: _gather(read_only(strip), mask, spans, means, spectra)]
+
+
+def read_only(strip: Floats) -> Floats:
+    """Else numba would compile a kernel once for writable strips and once for the others."""
+    strip = strip.view()
+    strip.setflags(write=False)
+    return strip
 
 
 @kernel
@@ -112,59 +164,3 @@ def require_same_bands(sources: Sequence[Source]) -> None:
         ours, theirs = (0 if source.wavelengths_nm is None else source.wavelengths_nm for source in (first, other))
         if not np.allclose(ours, theirs, rtol=0, atol=1):
             raise InputError(f"{other.name} has other wavelengths than {first.name}")
-
-
-class Stack:
-    """The sources one under another, with a line of belt between them, held as `pixels`.
-
-    Where that would take more than `most_values`, only stretches of lines spread evenly over them all are held.
-    """
-
-    def __init__(self, sources: Sequence[Source], spans: Spans, most_values: int) -> None:
-        self._shapes = [source.mask.shape for source in sources]
-        self._tops = np.cumsum([0] + [lines + 1 for lines, _ in self._shapes])
-        mask, done = self.stacked([source.mask for source in sources]), 0
-        held = _excerpt(mask.sum(axis=1) * (len(spans) + WORK_VALUES) + mask.shape[1], most_values)
-        self.is_whole, mask[~held] = bool(held.all()), False
-        spectra = np.empty((np.count_nonzero(mask), len(spans)), np.float32)
-        for source, wanted in zip(sources, self.parted(mask), strict=True):
-            for found in source.each_strip(partial(_take, wanted, spans), wanted):
-                spectra[done : done + len(found)] = found
-                done += len(found)
-        self.pixels = Pixels(mask if self.is_whole else mask[held | np.roll(held, 1)], spectra[:done])
-
-    @staticmethod
-    def values_for(sources: Sequence[Source], width: int) -> int:
-        """What it takes to hold them whole."""
-        area = sum(len(source.mask) + 1 for source in sources) * max(source.mask.shape[1] for source in sources)
-        return int(area + sum(np.count_nonzero(source.mask) for source in sources) * (width + WORK_VALUES))
-
-    def stacked(self, pictures: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        stack = np.zeros((self._tops[-1] - 1, max(samples for _, samples in self._shapes)), np.result_type(*pictures))
-        for part, picture in zip(self.parted(stack), pictures, strict=True):
-            part[:] = picture
-        return stack
-
-    def parted(self, stack: NDArray[Any]) -> list[NDArray[Any]]:
-        return [
-            stack[top : top + lines, :samples] for top, (lines, samples) in zip(self._tops, self._shapes, strict=False)
-        ]
-
-
-def _take(wanted: Mask, spans: Spans, lines: slice, strip: Floats) -> Floats:
-    """Strikes the pixels that are not numbers off `wanted`."""
-    wanted[lines], spectra = gather(strip, wanted[lines], spans)
-    return spectra
-
-
-def _excerpt(line_costs: NDArray[np.intp], most: int) -> Mask:
-    """The lines to hold: each stretch is taken if those taken so far are within their share of `most`."""
-    total = int(line_costs.sum())
-    held, seen, taken = np.full(len(line_costs), total <= most), 0, 0
-    for first in range(0, len(held) if total > most else 0, EXCERPT_LINES):
-        cost = int(line_costs[first : first + EXCERPT_LINES].sum())
-        if taken * total <= seen * most:
-            held[first : first + EXCERPT_LINES] = True
-            taken += cost
-        seen += cost
-    return held

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.segmentation.options import Options, Space
-from inline.segmentation.pixels import Found, Mask, Pixels
+from inline.segmentation.pixels import Classes, Classifier, Found, Mask, Pixels
 from inline.segmentation.regions import RegionGraph
 from inline.spectra.colour import screen_levels, white_level
 from inline.vectors import LANES, Floats, first_lane, kernel, load, minimum, splat, store, where
@@ -23,6 +23,7 @@ THRESHOLDS = (10, 15, 20, 25, 30, 40, 50, 65, 80)
 REGION_COST = 0.0005
 BORDER_COST = 0.01  # of a border as long as its piece is wide
 FAINTEST_CONTRAST = 5  # levels; keeps a plain surface's shading from counting as all there is to see
+PIECE_LINES = 256  # in a capture that is labelled in blocks, a longer piece may be judged in parts
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,24 @@ def split_and_merge(
 
 
 def split_merge(pixels: Pixels, options: Options) -> Found:
-    levels = pixels.picture(screen_levels(pixels.spectra, white_level(pixels.spectra), gamma=1))
-    mask = _without_rim(pixels.mask) if options.defects else pixels.mask
-    space, clusters = options.space or Space.LAB, options.classes or CLUSTERS
-    regions = split_and_merge(levels, mask, options.min_size, options.threshold, space, clusters)
-    facts = {"min_size": regions.min_size, "threshold": regions.threshold}
+    white, space, clusters = white_level(pixels.spectra), options.space or Space.LAB, options.classes or CLUSTERS
+
+    def regions_of(pixels: Pixels, min_size: int | None, threshold: float | None) -> Regions:
+        levels = pixels.picture(screen_levels(pixels.spectra, white, gamma=1))
+        mask = _without_rim(pixels.mask) if options.defects else pixels.mask
+        return split_and_merge(levels, mask, min_size, threshold, space, clusters)
+
+    def defects_in(pixels: Pixels, regions: Regions) -> Classes:
+        return np.asarray(_defects_to_rim(regions, pixels.mask)[pixels.mask], np.uint8)
+
+    regions = regions_of(pixels, options.min_size, options.threshold)
+    min_size, threshold = regions.min_size, regions.threshold
+    facts = {"min_size": min_size, "threshold": threshold}
     facts |= {"split_regions": len(regions.graph.of_original), "regions": regions.count}
-    if options.defects:
-        defects = _defects_to_rim(regions, pixels.mask)[pixels.mask]
-        return Found(defects.view(np.uint8), names={1: "sound", 2: "defect"}, facts=facts)
-    return Found(regions.numbers()[pixels.mask] - 1, facts=facts)
+    if not options.defects:
+        return Found(regions.numbers()[pixels.mask] - 1, facts=facts)
+    classifier = Classifier(lambda others: defects_in(others, regions_of(others, min_size, threshold)), 2, PIECE_LINES)
+    return Found(defects_in(pixels, regions), classifier, {1: "sound", 2: "defect"}, facts)
 
 
 def find_defects(reflectance: Floats, mask: Mask, min_size: int, threshold: float, space: str = Space.LAB) -> Mask:

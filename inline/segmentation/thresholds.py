@@ -1,5 +1,6 @@
 """Dark and light, in one band or in the mean of all: the thresholds that Unay and Gosselin (2006) compare."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,7 @@ from skimage import filters
 
 from inline.errors import InputError
 from inline.segmentation.options import Options
-from inline.segmentation.pixels import Classes, Doubles, Found, Pixels
-from inline.vectors import Floats
+from inline.segmentation.pixels import Classes, Classifier, Doubles, Found, Pixels
 
 BINS = 256
 NIBLACK_WINDOW = 23
@@ -43,12 +43,17 @@ def entropy(pixels: Pixels, _options: Options) -> Found:
 
 def niblack(pixels: Pixels, options: Options) -> Found:
     """Dark is 0.2 standard deviations under the window's mean. Belt is given the nearest product's value."""
-    levels = pixels.spectra[:, 0].astype(np.float64)
-    levels -= levels.min()
-    nearest = distance_transform_edt(~pixels.mask, return_distances=False, return_indices=True)
-    limits = filters.threshold_niblack(pixels.picture(levels)[tuple(nearest)], options.window or NIBLACK_WINDOW)
-    rounding = 1e-6 * levels.max()
-    return Found((levels >= limits[pixels.mask] - rounding).astype(np.uint8), names=DARK_AND_LIGHT)
+    size, darkest = options.window or NIBLACK_WINDOW, float(pixels.spectra.min())
+    rounding = 1e-6 * (float(pixels.spectra.max()) - darkest)
+
+    def classify(pixels: Pixels) -> Classes:
+        levels = pixels.spectra[:, 0].astype(np.float64) - darkest
+        nearest = distance_transform_edt(~pixels.mask, return_distances=False, return_indices=True)
+        limits = filters.threshold_niblack(pixels.picture(levels)[tuple(nearest)], size)
+        return np.asarray(levels >= limits[pixels.mask] - rounding, np.uint8)
+
+    margin_lines = size // 2 + math.ceil(size // 2 * math.sqrt(2))  # to the product nearest to a window's corner
+    return Found(classify(pixels), Classifier(classify, 2, margin_lines), DARK_AND_LIGHT)
 
 
 def _kapur(counts: Classes) -> np.intp:
@@ -67,8 +72,8 @@ def _by_histogram(pixels: Pixels, choose: Callable[[Classes], Any]) -> Found:
     next_used = np.searchsorted(used, last_bins, side="right")
     limits: Doubles = (edges[used[next_used - 1] + 1] + edges[used[next_used]]) / 2  # midway across any empty bins
 
-    def classify(spectra: Floats) -> Classes:
-        return np.digitize(spectra[:, 0], limits)
+    def classify(pixels: Pixels) -> Classes:
+        return np.digitize(pixels.spectra[:, 0], limits)
 
     names = DARK_AND_LIGHT if len(limits) == 1 else {level: f"level {level}" for level in range(1, len(limits) + 2)}
-    return Found(classify(pixels.spectra), classify, names, {"thresholds": limits.tolist()})
+    return Found(classify(pixels), Classifier(classify, len(names)), names, {"thresholds": limits.tolist()})

@@ -89,6 +89,10 @@ class Scan:
         mask: NDArray[np.bool_] = self.product_masks(glare)[0]
         return mask
 
+    def product_strips(self, glare: bool = True) -> Iterator[NDArray[np.bool_]]:
+        """The `product_mask`, a strip at a time."""
+        return self.each_strip(lambda _, lines, tiles: self._mask(lines, tiles, glare))
+
     def product_masks(self, *glare: bool) -> NDArray[np.bool_]:
         """A `product_mask` for each, from one reading."""
 

@@ -133,7 +133,7 @@ def test_a_long_capture_gives_its_labelled_pixels_in_stretches(folder, monkeypat
     assert 0 < len(parted.unlabelled.classes) < len(whole.unlabelled.classes)
 
 
-@pytest.mark.parametrize("command", ["calibrate", "classify", "sort", "train"])
+@pytest.mark.parametrize("command", ["calibrate", "classify", "sort", "train", "segment"])
 def test_memory_does_not_grow_with_the_capture(command, tmp_path):
     """The capture is mostly a hole in its file, which reads as black. The output or the labels would be 400 MB."""
     lines, samples, belt = 10_000 if command == "calibrate" else 100_000, 4096, Belt(4096, 3, 2, "uint8")
@@ -154,6 +154,7 @@ def test_memory_does_not_grow_with_the_capture(command, tmp_path):
         "calibrate": ["-o", tmp_path / "nowhere.raw"],
         "classify": ["--model", tmp_path / "m", "-o", tmp_path / "found.png"],
         "sort": ["--model", tmp_path / "m"],
+        "segment": ["--method", "fcm-majority", "--no-draw", "-o", tmp_path / "found.png"],
         "train": ["--labels", tmp_path / "labels.npy", "-o", tmp_path / "m"],
     }
     assert cost_of(command, header, *options[command], cores=1).peak_mb < (700 if command == "train" else 500)

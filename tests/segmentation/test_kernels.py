@@ -45,7 +45,7 @@ def test_a_round_with_covariances(metric):
     partition.metric = metric
     partition.round()
     first, centres = partition.memberships.astype(float), partition.centres
-    classified = partition.classify(spectra[:400])
+    classified = partition.applied_to(spectra[:400]).winners()
     partition.round()
     scores = []
     for membership, centre in zip(first, centres, strict=True):

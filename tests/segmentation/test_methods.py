@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from inline.errors import InputError
-from inline.segmentation import methods
+from inline.segmentation import labelling, methods, sources
 from inline.segmentation.femos import femos
 from inline.segmentation.methods import METHODS, segment, segment_together
 from inline.segmentation.options import TAKES, Method, Options
@@ -132,18 +132,51 @@ def test_pictures_of_different_sizes_share_their_classes():
         np.testing.assert_array_equal(labels, truth[part])
 
 
-@pytest.mark.parametrize("method", [method for method in Method if METHODS[method].streams and method != "entropy"])
-def test_a_picture_too_large_to_hold_is_learnt_in_part_and_labelled_whole(method, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [*(each for each in VARIANTS if each != ("split-merge", {})), ("fcm-majority", {"window": 5})],
+)
+def test_a_picture_too_large_to_hold_is_learnt_in_part_and_labelled_as_if_whole(method, options, monkeypatch):
+    image, truth = spotted(noise=0 if method == "entropy" else 0.01, lines=1000)
+    random = np.random.default_rng(1)
+    if method in ("fcm-majority", "ggc-fcm", "sg-fcm"):
+        specks = random.random(truth.shape) < 0.05
+        image[specks] = image[:, ::-1][specks]
+    mask = (np.arange(1000) % 45 < 38)[:, None] & (np.arange(50) > 2)
+    whole = segment(image, method, mask=mask, **two_classes(method, options))
+    hold_little(monkeypatch)
+    found = segment(image, method, mask=mask, **two_classes(method, options))
+    assert 4_000 < found.facts["pixels_learnt_from"] < 15_000
+    assert np.sum(found.labels != whole.labels) <= (5 if method == "sg-fcm" else 0)  # its guide has a history
+
+
+def hold_little(monkeypatch):
     monkeypatch.setattr(methods, "EXCERPT_VALUES", 200_000)
+    monkeypatch.setattr(methods, "MOST_VALUES", 200_000)
+    monkeypatch.setattr(labelling, "BLOCK_VALUES", 50_000)
+    monkeypatch.setattr(sources, "STRIP_VALUES", 10_000)
+
+
+def test_ss_fcm_finds_its_labels_wherever_they_lie_in_a_picture_too_large_to_hold(monkeypatch):
+    hold_little(monkeypatch)
     image, truth = spotted(lines=1000)
-    found = segment(image, method, **two_classes(method, {}))
-    assert 5_000 < found.facts["pixels_learnt_from"] < 15_000
-    np.testing.assert_array_equal(matched(found.labels, truth), truth)
+    few = np.where(truth == 1, 4, 0).astype(np.uint16)
+    few[999, 12:20], few[500, 13] = 300, 4
+    expected = np.where(few, few, np.where(truth == 1, 4, 300))
+    np.testing.assert_array_equal(segment(image, "ss-fcm", labels=few).labels, expected)
 
 
-def test_a_spatial_method_refuses_a_picture_too_large_to_hold():
+def test_a_little_product_on_a_long_empty_belt_is_all_learnt_from(monkeypatch):
+    hold_little(monkeypatch)
+    image, truth = spotted(lines=20_000)
+    mask = np.zeros(truth.shape, bool)
+    mask[70:80] = True
+    np.testing.assert_array_equal(segment(image, "fcm", classes=2, mask=mask).labels, truth * mask)
+
+
+def test_regions_are_refused_in_a_picture_too_large_to_hold():
     with pytest.raises(InputError, match=r"limit is 2\.1 GB.*femos"):
-        segment(np.broadcast_to(np.float32(0), (3000, 1024, 224)), "sg-fcm")
+        segment(np.broadcast_to(np.float32(0), (7000, 4096, 3)), "split-merge")
 
 
 @pytest.mark.parametrize(
@@ -227,5 +260,6 @@ def test_femos_parts_the_border_of_two_materials_from_a_third_that_looks_like_th
     (border,) = (number for number, name in found.names.items() if name == "border")
     assert np.mean(found.labels[share[..., 0] == 0.5] == border) > 0.95
     assert np.mean(found.labels[spots] == border) < 0.05
-    learnt = femos(Pixels(np.ones(spots.shape, bool), image.reshape(-1, 3)), Options())
-    assert np.mean(learnt.classify(image.reshape(-1, 3)) == learnt.classes) > 0.995  # as a streamed capture is labelled
+    pixels = Pixels(np.ones(spots.shape, bool), image.reshape(-1, 3))
+    learnt = femos(pixels, Options())
+    assert np.mean(learnt.classifier.classify(pixels) == learnt.classes) > 0.995  # as a streamed capture is labelled

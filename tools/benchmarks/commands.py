@@ -212,7 +212,7 @@ def memory() -> Iterator[Row]:
     for name, suffix, labels in (("wide", ".bsq", ".png"), ("narrow", ".bil", ".png"), ("colour", ".npy", ".npy")):
         with lab_of(WORKLOADS[name]) as lab:
             lab.record(lab.lines_in(10_000 * MB), suffix, labels)
-            for command in ("info", *STREAMING):
+            for command in ("info", *STREAMING, "segment"):
                 cost = lab.cost(command, cores=None)
                 row = _within(f"{command}, 10 GB of {name} {suffix}", "MB", cost.peak_mb, MEMORY_MB)
                 yield replace(row, note=f"{cost.cpu_s:.1f} s of CPU")
