@@ -11,11 +11,9 @@ from inline.errors import InputError
 from inline.files.captures import Capture, open_capture
 from inline.files.text import read_text
 from inline.grading.geometry import Geometry
-from inline.records.recordings import is_recording, read_positions
+from inline.records.recordings import AS_RUN, is_recording, read_positions
 from inline.settings.line import Line, LineFile
 from inline.settings.reference_files import flips_of
-
-AS_RUN = "line-as-run.toml.txt"
 
 
 class Recorded(NamedTuple):

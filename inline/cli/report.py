@@ -29,7 +29,7 @@ def report(
 
     from inline.cli.output import console, print_json, print_table
     from inline.files.text import read_text
-    from inline.records.reading import Span, open_records
+    from inline.records.reading import Span, open_records, tidy
     from inline.records.report import report_of
     from inline.records.report_files import cells, write_report
     from inline.settings.places import find_line_file
@@ -46,7 +46,7 @@ def report(
             lot = next((latest["name"] for latest in records.lots(1)), None)
         if lot is None and since is None and hours is None:
             hours = SHIFT_HOURS
-        span = Span(lot and " ".join(lot.split()), *_times(since, until, hours))
+        span = Span(lot and tidy(lot), *_times(since, until, hours))
         figures = report_of(records, name, span)
         for file in output or ():
             write_report(file, figures, records, span)

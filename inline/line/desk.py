@@ -4,7 +4,6 @@ import asyncio
 import logging
 import pwd
 import signal
-import unicodedata
 from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
 from importlib import import_module
@@ -14,14 +13,15 @@ import msgspec
 import zmq
 import zmq.asyncio
 
+from inline.alignment.trains import outlet_named
 from inline.errors import InputError
-from inline.files.settings import did_you_mean
 from inline.line import control
 from inline.line.control import AnyRequest, Reply
 from inline.line.sockets import CONTROL, address_in
 from inline.line.state import State
 from inline.line.supervisor import REMEMBER_S, Supervisor
 from inline.records.orders import Record
+from inline.records.reading import tidy
 from inline.stages.faults import Fault
 from inline.stages.messages import Fire
 
@@ -45,12 +45,6 @@ def _user_of(frame: zmq.Frame) -> str:
         return pwd.getpwuid(user).pw_name
     except KeyError:
         return f"user {user}"
-
-
-def _tidy(name: str | None) -> str:
-    """A scanner or a keyboard may add what cannot be seen."""
-    spaced = " ".join(unicodedata.normalize("NFC", name or "").split())
-    return "".join(filter(str.isprintable, spaced)).strip()
 
 
 class Desk:
@@ -104,7 +98,7 @@ class Desk:
         except Exception as error:
             log.exception("A request has failed.")
             reply = Reply(False, error=repr(error))
-        who = user if request.by in ("", user) else f"{request.by} (as {user})"
+        who = user if request.by in ("", user) else f"{tidy(request.by)} (as {user})"
         log.info("%s asked %s: %s", user, msgspec.json.encode(request).decode(), reply.error or "done")
         self._supervisor.publish("change", {"who": who, "request": request, **msgspec.structs.asdict(reply)})
         if isinstance(request, control.OpenLot):
@@ -139,7 +133,7 @@ class Desk:
 
     async def _open_lot(self, request: control.OpenLot) -> dict[str, Any]:
         inventory = self._supervisor.inventory
-        name, product, choices = _tidy(request.name), _tidy(request.product), inventory.choices
+        name, product, choices = tidy(request.name or ""), tidy(request.product or ""), inventory.choices
         if request.name is not None and not name:
             raise InputError("a lot needs a name")
         if not name and not choices.lot:
@@ -175,14 +169,14 @@ class Desk:
 
     async def _take_reference(self, request: control.TakeReference) -> dict[str, Any]:
         """A line that is sorting stands by meanwhile."""
-        supervisor, cameras = self._supervisor, list(self._supervisor.file.line.cameras)
-        if request.camera not in (None, *cameras):
-            raise InputError(f"the line's cameras are {', '.join(cameras)}")
+        supervisor, line = self._supervisor, self._supervisor.file.line
+        if request.camera is not None:
+            line.camera_named(request.camera)
         referencing = await supervisor.in_background(_referencing)
         supervisor.machine.paused = True
         try:
             supervisor.arm()
-            chosen = [request.camera] if request.camera else cameras
+            chosen = [request.camera] if request.camera else line.cameras
             return {camera: await referencing.take_reference(supervisor, camera, request.kind) for camera in chosen}
         finally:
             supervisor.machine.paused = False
@@ -234,16 +228,13 @@ class Desk:
 
     async def _fire(self, request: control.FireValves) -> dict[str, Any]:
         supervisor, line = self._supervisor, self._supervisor.file.line
-        name = request.outlet or next(iter(line.outlets))
-        if not (outlet := line.outlets.get(name)):
-            raise InputError(f"the line has no outlet {name!r}{did_you_mean(name, line.outlets)}")
+        name = outlet_named(line, request.outlet)
+        outlet = line.outlets[name]
         valves = range(outlet.first_valve, outlet.first_valve + outlet.valves)
         if request.valve not in (None, *valves):
             raise InputError(f"outlet {name} has valves {valves[0]} to {valves[-1]}")
-        controller, on_ms = (
-            outlet.controller or line.main_controller,
-            request.on_ms or max(TEST_SHOT_MS, outlet.least_on_ms),
-        )
+        controller = outlet.controller or line.main_controller
+        on_ms = request.on_ms or max(TEST_SHOT_MS, outlet.least_on_ms)
         if on_ms > (longest_ms := line.controllers[controller].longest_pulse_ms):
             raise InputError(f"a pulse may last {longest_ms:g} ms at most")
 

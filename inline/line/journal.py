@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from inline.errors import InputError
 from inline.line.child import Child
 from inline.records.orders import Entry, Store
+from inline.records.reading import MINUTE_S
 from inline.settings.bundles import Bundle
 
-STORE_EVERY_S, SLOW_S, MINUTE_S = 1.0, 3.0, 60
+STORE_EVERY_S, SLOW_S = 1.0, 3.0
 BATCH_BYTES, DETAIL_BYTES, MOST_BYTES = 1 << 20, 48 << 20, 64 << 20
 DETAIL = {"verdict", "shot"}  # the first to go, while nothing can be stored
 KEPT = DETAIL | {"escape", "gap", "ready", "fault", "change", "state"}

@@ -90,8 +90,7 @@ async def _showing(supervisor: Supervisor, camera: str, kind: ReferenceKind) -> 
 def grab_frames(supervisor: Supervisor, camera: str) -> NDArray[Any]:
     """The next ones, as frames × rows × bands × samples. A line-scan camera's have one row."""
     line, index = supervisor.file.line, supervisor.inventory.calibrations[camera].camera
-    form = line.cameras[camera].format
-    rows = form.rows if form.area else 1
+    rows = line.cameras[camera].area_rows
     ring = ring_in(line, "raw", index, lambda name: attach(supervisor.crew.memory[name]))
     frames: list[NDArray[Any]] = []
     entry, until_s = ring.written, time.monotonic() + FRAMES_WAIT_S

@@ -1,15 +1,14 @@
 """Sorts a recording again, through the line's own stages in virtual time."""
 
 import math
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import tomlkit
 
-from inline.files.settings import read_settings
+from inline.files.settings import parse_settings
 from inline.files.text import read_text
 from inline.grading.recipe import Recipe
 from inline.grading.verdicts import Piece
@@ -57,16 +56,12 @@ def replay(folder: Path, recipe: Path | None = None, models: dict[str, Path] | N
 
 
 def _setup(file: LineFile, recipe: Path, models: dict[str, Path]) -> Setup:
-    if not models:
-        return load_setup(file.line, recipe, 1)
-    named = {name: one for name, one in read_settings(recipe, Recipe).models.items() if isinstance(one, Path)}
-    document: Any = tomlkit.parse(read_text(recipe)).unwrap()
-    document["models"] = document.get("models", {}) | {
-        name: str(one.absolute()) for name, one in (named | models).items()
-    }
-    with TemporaryDirectory() as scratch:
-        (path := Path(scratch, recipe.name)).write_text(tomlkit.dumps(document), "utf-8")
-        return load_setup(file.line, path, 1)
+    text = read_text(recipe)
+    if models:
+        parse_settings(text, Recipe, recipe)  # so that a mistake is told by its line in the file
+        tables, given = tomllib.loads(text), {camera: str(path.absolute()) for camera, path in models.items()}
+        text = tomlkit.dumps(tables | {"models": tables.get("models", {}) | given})
+    return load_setup(file.line, recipe, 1, text)
 
 
 def _lies_within(piece: Piece, recording: Recording) -> bool:

@@ -1,6 +1,7 @@
 """The SQLite file of a line's records. Times are UTC seconds since 1970, and a lot of '' is none."""
 
 import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from inline.errors import InputError
@@ -60,6 +61,17 @@ def open_to_write(folder: Path) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def close_written(database: sqlite3.Connection, folder: Path) -> None:
+    """Leaves SQLite's two side files in place, as it does when the last to close is a reader.
+
+    Otherwise another user's report would make them anew, as files that the daemon may not write.
+    """
+    with closing(database), suppress(sqlite3.Error), closing(open_to_read(folder)):
+        database.execute("PRAGMA busy_timeout = 200")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        database.close()
 
 
 def open_to_read(folder: Path) -> sqlite3.Connection:

@@ -94,7 +94,7 @@ class Gallery:
         for (camera, ring), names in zip(self._previews.items(), setup.class_names, strict=True):
             preview = ring.read(piece.along_mm - along_mm, piece.along_mm + along_mm, sides_mm)
             if preview.labels.any():
-                images = _encoded(preview.colours, "JPEG", quality=90), _encoded(preview.labels, "PNG")
+                images = encoded(preview.colours, "JPEG", quality=90), encoded(preview.labels, "PNG")
                 yield camera, preview.mm_per_pixel, msgspec.json.encode([*RESERVED_NAMES, *names]).decode(), images
 
     def _make_room(self, database: sqlite3.Connection, kind: str, size: int) -> None:
@@ -122,7 +122,7 @@ def _reach_mm(piece: Piece) -> tuple[float, float]:
     return length_mm * cos + width_mm * sin + MARGIN_MM, length_mm * sin + width_mm * cos + MARGIN_MM
 
 
-def _encoded(pixels: NDArray[Any], form: str, **options: Any) -> bytes:
+def encoded(pixels: NDArray[Any], form: str, **options: Any) -> bytes:
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, form, **options)
     return content.getvalue()

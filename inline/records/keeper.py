@@ -1,33 +1,25 @@
 """The process that keeps the records. Only its second thread touches the disk, so that a slow one shows as an alarm."""
 
-import shutil
 import sqlite3
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
 from inline.errors import InputError
 from inline.records.archive import Archive
-from inline.records.database import FILE, open_to_write
+from inline.records.database import FILE, close_written, open_to_write
 from inline.records.gallery import Gallery
 from inline.records.ledger import Ledger
 from inline.records.orders import Reader, Record, Store
 from inline.records.previews import PreviewRing
+from inline.records.recordings import lack_of_room
 from inline.settings.bundles import Bundle, Setup
-from inline.settings.line import Line
 from inline.settings.places import state_folder
 from inline.stages.base import Context
 from inline.stages.faults import Fault
 from inline.stages.messages import Commit
 
 PRUNE_EVERY_S, DAY_S = 3600, 86_400
-
-
-def lack_of_room(folder: Path, line: Line) -> str | None:
-    """Pictures and recordings leave the last of the disk to the lots' records."""
-    free_mb, least_mb = shutil.disk_usage(folder).free / 1e6, line.records.least_free_mb
-    return f"only {free_mb:.0f} MB are free, so no pictures or recordings are kept" if free_mb < least_mb else None
 
 
 class KeeperStage(Reader):
@@ -78,7 +70,7 @@ class KeeperStage(Reader):
 
     def _let_go(self) -> None:
         if self._database:
-            self._database.close()
+            close_written(self._database, self._folder)
         self._database = None
         self._gallery.recount()
 

@@ -19,9 +19,9 @@ class PlaybackStage(Stage):
         super().__init__(context)
         assert context.raw
         self._ring, self._mount = context.raw, self.line.mounts[context.camera]
-        device, form = self._mount.device, self._mount.format
+        device = self._mount.device
         assert isinstance(device, ReplaySettings)
-        self._capture, self._rows = device.recording, form.rows if form.area else 1
+        self._capture, self._rows = device.recording, self._mount.area_rows
         self._from_mm = Recording.read(device.capture.parent).from_mm
         self._path = device.capture.with_suffix(".csv")
         # Lines of a standing belt show nothing new.

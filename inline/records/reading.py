@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -34,6 +35,17 @@ class Span(NamedTuple):
 EVERYTHING = Span()
 
 
+def tidy(name: str) -> str:
+    """As the records hold it. A scanner or a keyboard may add what cannot be seen."""
+    visible = (letter for letter in unicodedata.normalize("NFC", name) if letter.isprintable() or letter.isspace())
+    return " ".join("".join(visible).split())
+
+
+def under(prefix: str, counts: Counter[str]) -> dict[str, int]:
+    """The counts whose names begin so, by the rest of their names, the largest first."""
+    return {name.removeprefix(prefix): count for name, count in counts.most_common() if name.startswith(prefix)}
+
+
 class Records:
     def __init__(self, database: sqlite3.Connection):
         self._database = database
@@ -43,9 +55,10 @@ class Records:
         return [dict(row) for row in self._database.execute(query, values)]
 
     def lots(self, most: int = -1) -> list[Row]:
-        """Newest first. One is `marked` if product passed, or may have, while ready was low."""
+        """The last to be open first. One is `marked` if product passed, or may have, while ready was low."""
         marked = f"EXISTS (SELECT 1 FROM unready WHERE lot = name AND {_MARKS})"
-        rows = self._rows(f"SELECT *, {marked} AS marked FROM lots ORDER BY opened DESC LIMIT ?", most)
+        order = "closed IS NOT NULL, closed DESC, opened DESC"  # an old lot may have been continued
+        rows = self._rows(f"SELECT *, {marked} AS marked FROM lots ORDER BY {order} LIMIT ?", most)
         return [row | {"marked": bool(row["marked"])} for row in rows]
 
     def counts_over_time(self, span: Span = EVERYTHING, every_s: int = MINUTE_S) -> list[tuple[float, Counter[str]]]:

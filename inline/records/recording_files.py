@@ -2,8 +2,10 @@
 
 import csv
 import shutil
+import tomllib
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 
 from inline.files.captures import capture_writer
 from inline.files.lumo import LUMO_DARK, LUMO_WHITE
-from inline.records.recordings import DESCRIPTION, UNFINISHED, VERDICTS, Position, Recording
+from inline.records.recordings import AS_RUN, DESCRIPTION, UNFINISHED, VERDICTS, Position, Recording
 from inline.settings.bundles import Calibration, Setup
 from inline.settings.line import CameraMount, LineFile
 from inline.simulation.devices import SIMULATED_PORT
@@ -57,8 +59,8 @@ class RecordingWriter:
                 self._write_references(camera, calibration)
         if self._setup.number:
             self._write_recipe()
-        (self._draft / "line.toml").write_text(tomlkit.dumps(_replaying(self._file)), "utf-8")
-        (self._draft / "line-as-run.toml.txt").write_text(self._file.text, "utf-8")
+        (self._draft / "line.toml").write_text(_replaying(self._file), "utf-8")
+        (self._draft / AS_RUN).write_text(self._file.text, "utf-8")
         (self._draft / VERDICTS).write_bytes(b"".join(verdict + b"\n" for verdict in verdicts))
         (self._draft / DESCRIPTION).write_bytes(msgspec.json.format(msgspec.json.encode(recording)))
         self._draft.rename(self._folder)
@@ -79,16 +81,25 @@ class RecordingWriter:
                 append(lines)
 
     def _write_recipe(self) -> None:
-        recipe: Any = tomlkit.parse(self._setup.recipe_text)
         for camera, content in self._setup.models.items():
-            recipe["models"][camera] = f"{camera}.model"
             (self._draft / f"{camera}.model").write_bytes(content)
-        (self._draft / "recipe.toml").write_text(tomlkit.dumps(recipe), "utf-8")
+        (self._draft / "recipe.toml").write_text(_renamed(self._setup.recipe_text, *self._setup.models), "utf-8")
 
 
-def _replaying(file: LineFile) -> dict[str, Any]:
+# These two are cached because tomlkit leaves reference cycles, and the process that records seldom collects garbage.
+@lru_cache(1)
+def _renamed(recipe_text: str, *cameras: str) -> str:
+    """The recipe, with the recording's own copies for those cameras' models."""
+    recipe: Any = tomlkit.parse(recipe_text)
+    for camera in cameras:
+        recipe["models"][camera] = f"{camera}.model"
+    return tomlkit.dumps(recipe)
+
+
+@lru_cache(1)
+def _replaying(file: LineFile) -> str:
     """The same line with the recording for its cameras. It reaches no real valve, and opens no port."""
-    tables, line = tomlkit.parse(file.text).unwrap(), file.line
+    tables, line = tomllib.loads(file.text), file.line
     for key in ("simulation", "network", "cores", "start_in"):
         tables.pop(key, None)
     for key in ("encoder_counts_per_mm", "running_input"):
@@ -100,7 +111,7 @@ def _replaying(file: LineFile) -> dict[str, Any]:
         name: {"port": SIMULATED_PORT, "longest_on_ms": min(one.longest_on_ms, 1000.0), "duty": one.duty}
         for name, one in line.controllers.items()
     }
-    return tables | {"recipe": "recipe.toml"}
+    return tomlkit.dumps(tables | {"recipe": "recipe.toml"})
 
 
 def _replay_device(name: str, mount: CameraMount) -> dict[str, Any]:

@@ -10,10 +10,12 @@ import msgspec
 
 from inline.errors import InputError
 from inline.files.text import read_text
+from inline.settings.line import Line
 from inline.stages.events import Provenance, VerdictGiven
 from inline.stages.messages import Loss
 
 FOLDER, DESCRIPTION, VERDICTS = "recordings", "recording.json", "verdicts.jsonl"
+AS_RUN = "line-as-run.toml.txt"
 VERSION = 1
 UNFINISHED = ".partial-"
 
@@ -79,8 +81,15 @@ def read_verdicts(folder: Path) -> list[VerdictGiven]:
         raise InputError(f"{folder / VERDICTS} is damaged: {error}") from error
 
 
-def make_room(folder: Path, needed_bytes: float, quota_bytes: float) -> None:
-    """Deletes the oldest recordings, and any that was left unfinished. Nothing else in the folder is touched."""
+def lack_of_room(folder: Path, line: Line) -> str | None:
+    """Pictures and recordings leave the last of the disk to the lots' records."""
+    free_mb, least_mb = shutil.disk_usage(folder).free / 1e6, line.records.least_free_mb
+    return f"only {free_mb:.0f} MB are free, so no pictures or recordings are kept" if free_mb < least_mb else None
+
+
+def make_room(newest: Path, needed_bytes: float, quota_bytes: float) -> None:
+    """Deletes the oldest recordings beside that one, and any that was left unfinished. Nothing else is touched."""
+    folder = newest.parent
     for path in folder.glob(f"{UNFINISHED}*"):
         shutil.rmtree(path)
     sizes = {
@@ -90,6 +99,6 @@ def make_room(folder: Path, needed_bytes: float, quota_bytes: float) -> None:
     }
     excess_bytes = sum(sizes.values()) + needed_bytes - quota_bytes
     for path, size in sizes.items():
-        if excess_bytes > 0:
+        if excess_bytes > 0 and path != newest:
             shutil.rmtree(path)
             excess_bytes -= size

@@ -10,7 +10,7 @@ import msgspec
 
 from inline.errors import InputError
 from inline.files.settings import did_you_mean
-from inline.records.reading import LENGTH_BIN_MM, Records, Row, Span
+from inline.records.reading import LENGTH_BIN_MM, Records, Row, Span, tidy, under
 
 HOUR_S = 3600
 
@@ -93,10 +93,6 @@ def _share(part: float, whole: float) -> float | None:
     return round(part / whole, 5) if whole else None
 
 
-def _under(counts: Counter[str], prefix: str) -> Counter[str]:
-    return Counter({name.removeprefix(prefix): n for name, n in counts.items() if name.startswith(prefix)})
-
-
 def _summary(report: Report, counts: Counter[str]) -> Table:
     def of_pieces(name: str, key: str) -> Item:
         return Item(name, counts[key], _share(counts[key], report.pieces))
@@ -115,7 +111,7 @@ def _summary(report: Report, counts: Counter[str]) -> Table:
         Item("Shots not fired", report.escaped),
         Item("Lines", counts["lines"]),
         Item("Lines lost", counts["lines_lost"], _share(counts["lines_lost"], counts["lines"])),
-        *(Item(f"Not recorded: {topic}", n) for topic, n in _under(counts, "unrecorded/").items()),
+        *(Item(f"Not recorded: {topic}", n) for topic, n in under("unrecorded/", counts).items()),
     ]
     return Table("Summary", {"name": "", "value": "", "share": ""}, items)
 
@@ -127,16 +123,16 @@ def _figures(counts: Counter[str]) -> Iterator[Table]:
         ("Defects", "Limit broken", "limit/", "pieces"),
         ("Tolerances, in the outgoing product", "Tolerance", "outgoing/", "outgoing"),
     ):
-        items = [Item(name, n, _share(n, counts[whole])) for name, n in _under(counts, prefix).most_common()]
+        items = [Item(name, n, _share(n, counts[whole])) for name, n in under(prefix, counts).items()]
         yield Table(title, {"name": heading, "value": "Pieces", "share": "Share"}, items)
     for title, verdict in (("Lengths passed", "pass"), ("Lengths ejected", "eject")):
-        bins = Counter({int(mm): n for mm, n in _under(counts, f"length/{verdict}/").items()})
+        bins = Counter({int(mm): n for mm, n in under(f"length/{verdict}/", counts).items()})
         items = [Item(f"{mm} to {mm + LENGTH_BIN_MM} mm", n, _share(n, bins.total())) for mm, n in sorted(bins.items())]
         yield Table(title, {"name": "Length", "value": "Pieces", "share": "Share"}, items)
     settings = [
         Item(kind, pieces, detail=digest)
         for kind in ("recipe", "model", "references")
-        for digest, pieces in _under(counts, f"{kind}/").most_common()
+        for digest, pieces in under(f"{kind}/", counts).items()
     ]
     yield Table("Settings", {"name": "Kind", "detail": "Hash in the archive", "value": "Pieces"}, settings)
 
@@ -174,7 +170,7 @@ def _logs(records: Records, span: Span, unready: list[Row]) -> Iterator[Table]:
         outcome = f"refused: {row['error']}" if row["error"] else ""
         if not row["error"] and row["action"] == "recipe":
             outcome = "now {name}, {digest}".format(**msgspec.json.decode(row["result"])["recipe"])
-        return row["action"], row["who"], "; ".join(filter(None, (asked, outcome)))
+        return row["action"], tidy(row["who"]), tidy("; ".join(filter(None, (asked, outcome))))
 
     escapes, gaps, faults, changes = (records.log(log, span)[::-1] for log in ("escapes", "gaps", "faults", "changes"))
     yield table("Passed with ready low", unready, low, until="Until", name="Why", value="Pieces seen", detail="")

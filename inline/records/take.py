@@ -9,13 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
-import numpy as np
 from numpy.typing import NDArray
 
 from inline.errors import InputError
-from inline.records.keeper import lack_of_room
 from inline.records.recording_files import RecordingWriter
-from inline.records.recordings import FOLDER, VERSION, Position, Recording, make_room
+from inline.records.recordings import FOLDER, VERSION, Position, Recording, lack_of_room, make_room
 from inline.settings.bundles import Calibration, Setup
 from inline.settings.line import Line, LineFile
 from inline.settings.places import state_folder
@@ -29,8 +27,7 @@ PICTURED = (None, Loss.NO_REFERENCES, Loss.LAMP, Loss.FROZEN)  # strips whose li
 
 
 def bytes_a_second(line: Line) -> float:
-    forms = ((mount.lines_per_s, mount.format) for mount in line.mounts)
-    return sum(rate * (form.bands * form.samples * np.dtype(form.dtype).itemsize + ROW_BYTES) for rate, form in forms)
+    return sum(mount.lines_per_s * (mount.line_bytes + ROW_BYTES) for mount in line.mounts)
 
 
 class Take:
@@ -74,7 +71,7 @@ class Take:
         self._disk.submit(attempt)
 
     def _begin(self, expected_bytes: float) -> None:
-        make_room(self._folder.parent, expected_bytes, self._line.records.recordings_mb * 1e6)
+        make_room(self._folder, expected_bytes, self._line.records.recordings_mb * 1e6)
         self._require_room()
         self._writer.begin()
 
@@ -122,10 +119,10 @@ class Take:
 
     def _copy_lines(self, strip: Strip, lines: list[NDArray[Any]]) -> int | None:
         """Returns the strip's first line in the capture. An area camera's frames are kept whole."""
-        camera, form = strip.camera, self._line.mounts[strip.camera].format
-        rows, ring = form.rows if form.area else 1, self._rings[camera]
+        camera, mount = strip.camera, self._line.mounts[strip.camera]
+        rows, ring = mount.area_rows, self._rings[camera]
         start, stop = strip.entry // rows * rows, math.ceil((strip.entry + strip.lines) / rows) * rows
-        if start == self._frame_entry[camera] and form.area:
+        if start == self._frame_entry[camera] and mount.format.area:
             start += rows
         if start < stop:
             copy = ring.view(start, stop - start).copy()
@@ -158,7 +155,7 @@ class Take:
         )
         decode = msgspec.json.Decoder(VerdictGiven).decode
         self._writer.finish(recording, [one for one in self._verdicts if from_mm < decode(one).piece.along_mm < to_mm])
-        make_room(self._folder.parent, 0, self._line.records.recordings_mb * 1e6)  # on a slow belt it took longer
+        make_room(self._folder, 0, self._line.records.recordings_mb * 1e6)  # on a slow belt it took longer
         self.done.set_result(
             {
                 "folder": str(self._folder),

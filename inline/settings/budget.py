@@ -9,6 +9,7 @@ from inline.settings.line import Line
 
 WIRE_MS = 20.0  # a USB adapter's worst delay, and one resend
 LEAST_SOFTWARE_MS = 10.0
+SOFTWARE_SHARE = 0.45  # of the spare time
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Budget:
 
     @property
     def software_ms(self) -> float:
-        return self.spare_ms * 0.45
+        return self.spare_ms * SOFTWARE_SHARE
 
     @property
     def first_look_mm(self) -> float:
@@ -70,7 +71,7 @@ class Budget:
 
     def require(self, line_path: Path) -> None:
         if self.software_ms < LEAST_SOFTWARE_MS:
-            short_mm = (LEAST_SOFTWARE_MS / 0.45 - self.spare_ms) * self.speed_mm_s / 1000
+            short_mm = (LEAST_SOFTWARE_MS / SOFTWARE_SHARE - self.spare_ms) * self.speed_mm_s / 1000
             raise InputError(
                 f"{line_path}: outlets.{self.outlet}.distance_mm: "
                 f"the belt takes {self.travel_ms:.0f} ms from the last camera to "

@@ -12,6 +12,7 @@ from drivers.cameras.base import FrameFormat
 from drivers.cameras.settings import ImSpectorSettings, PrismSettings
 from drivers.settings import NotNegative, Positive, RelativePath, Settings, Share
 from drivers.valves.settings import ModbusValves, SerialValves
+from inline.errors import InputError
 from inline.files.settings import parse_settings
 from inline.files.text import read_text
 from inline.grading.geometry import Geometry, Outlet
@@ -76,6 +77,11 @@ class CameraMount(Settings):
         return replace(form, rows=form.rows // views, samples=form.samples * views)
 
     @property
+    def area_rows(self) -> int:
+        """The lines that are taken at one moment, each with references of its own."""
+        return self.format.rows if self.format.area else 1
+
+    @property
     def lines_per_s(self) -> float:
         return self.device.frames_per_s * self.format.rows
 
@@ -119,6 +125,11 @@ class Line(Settings):
     def main_controller(self) -> str:
         """The one with the encoder, the permit and the ready output."""
         return next(iter(self.controllers))
+
+    def camera_named(self, name: str) -> CameraMount:
+        if name not in self.cameras:
+            raise InputError(f"the line's cameras are {', '.join(self.cameras)}")
+        return self.cameras[name]
 
     def outlets_on(self, controller: str) -> dict[str, Outlet]:
         return {
@@ -195,6 +206,9 @@ class LineFile(NamedTuple):
     path: Path
     text: str
     line: Line
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.text))
 
     @classmethod
     def read(cls, given: Path) -> "LineFile":

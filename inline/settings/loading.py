@@ -14,7 +14,7 @@ from inline.grading.recipe import Recipe
 from inline.models.model import Model
 from inline.settings.bundles import Calibration, Setup, digest_of
 from inline.settings.line import Line, LineFile, ReferenceKind
-from inline.settings.reference_files import TAKEN, belt_of, open_reference, references_of
+from inline.settings.reference_files import belt_of, open_reference, references_of, times_taken
 from inline.settings.replay import ReplaySettings
 from inline.spectra.background import Belt
 from inline.spectra.lamp import shows_lamp
@@ -31,13 +31,15 @@ def naming(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
-def load_setup(line: Line, recipe_path: Path, number: int) -> Setup:
-    text = read_text(recipe_path)
+def load_setup(line: Line, recipe_path: Path, number: int, text: str | None = None) -> Setup:
+    """`text` stands in for what the file holds."""
+    text = read_text(recipe_path) if text is None else text
     recipe = parse_settings(text, Recipe, recipe_path)
     for outlet in sorted(recipe.outlets - line.outlets.keys()):
         raise InputError(f"{recipe_path}: the line has no outlet {outlet!r}{did_you_mean(outlet, line.outlets)}")
-    for camera in sorted(recipe.models.keys() - line.cameras.keys()):
-        raise InputError(f"{recipe_path}: models.{camera}: the line's cameras are {', '.join(line.cameras)}")
+    for camera in recipe.models:
+        with naming(f"{recipe_path}: models.{camera}"):
+            line.camera_named(camera)
 
     models, class_names = {}, []
     for camera, mount in line.cameras.items():
@@ -87,7 +89,7 @@ def load_calibration(file: LineFile, camera: str, number: int) -> Calibration:
                     "the belt is so dark that a failed lamp would look like empty belt. "
                     "Fix a white strip beside it, and give its columns as white_strip."
                 )
-            taken = {kind: capture.fields[TAKEN] for kind, capture in captures.items() if TAKEN in capture.fields}
+            taken = times_taken(captures)
     stored, index = stored or (references.to_bytes(), belt.to_bytes()), list(file.line.cameras).index(camera)
     digest = digest_of(b"".join(stored))
     return Calibration(

@@ -1,6 +1,7 @@
 """A line's stored references: ENVI files with their exposure and the time at which they were taken."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -58,6 +59,15 @@ def open_reference(file: LineFile, camera: str, kind: ReferenceKind, exposure_us
     return capture
 
 
+def times_taken(captures: Mapping[str, Capture]) -> dict[str, str]:
+    """Other programs' headers may give no time, or one in a form of their own."""
+    times = {}
+    for kind, capture in captures.items():
+        with suppress(KeyError, ValueError):
+            times[kind] = datetime.fromisoformat(capture.fields[TAKEN]).astimezone(UTC).isoformat(timespec="seconds")
+    return times
+
+
 def flips_of(device: Mapping[str, Any]) -> str:
     return " ".join(flip for flip in FLIPS if device.get(flip)) or "no"
 
@@ -85,10 +95,10 @@ def require_strip(reflectance: NDArray[np.float32]) -> None:
 
 
 def tile_references(file: LineFile, camera: str, dark: Capture, white: Capture) -> References:
-    form = file.line.cameras[camera].format
-    rows = form.rows if form.area else 1
+    mount = file.line.cameras[camera]
+    rows, full_scale = mount.area_rows, mount.format.full_scale
     require_same_exposure(f"the white reference {white.path}", white.exposure_us, dark.exposure_us)
-    return References.of(mean_line(dark, rows), mean_line(white, rows), form.full_scale, white.exposure_us)
+    return References.of(mean_line(dark, rows), mean_line(white, rows), full_scale, white.exposure_us)
 
 
 def belt_of(capture: Capture, references: References) -> Belt:

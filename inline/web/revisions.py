@@ -99,18 +99,13 @@ class Revisions:
         for source in parse_settings(text, Recipe, old.path).models.values():
             if isinstance(source, Path):
                 self._folder.inside(source)
-        with replacing(old.path) as temporary:
-            temporary.write_text(text, "utf-8")
-            try:
-                load_setup(file.line, temporary, 1)
-            except InputError as error:
-                raise InputError(str(error).replace(str(temporary), old.path.name)) from error
+        load_setup(file.line, old.path, 1, text)
+        _write(old.path, text)
         if running := is_running(file.path):
             try:
                 ask(file.path, UseRecipe(by=by, path=self._folder.name_of(old.path)), SLOW_S)
             except InputError:
-                with replacing(old.path) as temporary:
-                    temporary.write_text(old.text, "utf-8")
+                _write(old.path, old.text)
                 raise
         return {"running": running}
 
@@ -121,5 +116,9 @@ class Revisions:
         return msgspec.json.decode(self._path.read_bytes(), type=History) if self._path.exists() else History()
 
     def _keep(self, revisions: list[Revision]) -> None:
-        with replacing(self._path) as temporary:
-            temporary.write_bytes(msgspec.json.encode(History(revisions=revisions)))
+        _write(self._path, msgspec.json.encode(History(revisions=revisions)).decode())
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, "utf-8")

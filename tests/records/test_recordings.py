@@ -1,7 +1,9 @@
 """Previews and recordings of a line in virtual time."""
 
+import gc
 import mmap
 import time
+import weakref
 
 import msgspec
 import numpy as np
@@ -135,6 +137,32 @@ def test_recordings_around_ejections_keep_within_their_quota(line_folder):
     assert [one.verdict.verdict for one in again if one.on_the_line.piece.id == number] == ["eject"]
     scan = open_scan(kept[-1] / "spectrograph.hdr")  # which finds the references by itself
     assert 0.2 < scan.pixels(scan.product_mask()).mean() < 0.9
+
+
+def test_the_quota_spares_the_recording_that_has_just_been_made(line_folder):
+    line = Watched(LineFile.read(edit(line_folder / "line.toml", {"records.recordings_mb": 20.0})))
+    (later := line.folder / "2999-01-01T00-00-00.000Z").mkdir(parents=True)  # from before the clock was set back
+    (later / "recording.json").touch()
+    line.run_for(0.8)
+    folder = line.record(0.3)  # its lines just fit, and its references do not
+    assert sum(path.stat().st_size for path in folder.iterdir()) > 20e6
+    assert list(line.folder.iterdir()) == [folder]
+
+
+def test_a_finished_recording_is_freed_without_a_collection(line_folder, monkeypatch):
+    line, collect, takes = Watched(LineFile.read(line_folder)), gc.collect, []
+    line.run_for(0.8)
+    line.record(0.4)
+    monkeypatch.setattr(gc, "collect", lambda: 0)
+    collect()
+    gc.disable()
+    try:
+        line.record(0.4, lambda: takes.append(weakref.ref(line.pictures._take)))
+        line.pictures.close()
+        assert takes[0]() is None
+        assert collect() < 50  # numpy reads each array's header with ast.literal_eval, which leaves a few closures
+    finally:
+        gc.enable()
 
 
 def test_a_recording_ends_at_a_change_and_one_with_no_room_leaves_nothing(line_folder, monkeypatch):

@@ -4,6 +4,7 @@ import csv
 import json
 import mmap
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -23,6 +24,7 @@ from inline.records.reading import Span, open_records
 from inline.settings.line import LineFile
 from inline.stages.base import Context
 from inline.stages.events import Escape, Provenance, VerdictGiven
+from tests.rigs.commands import called
 from tests.rigs.daemon import edit
 
 NOON = 1_900_000_800 // 86_400 * 86_400 + 43_200.0  # 2030-03-17
@@ -35,6 +37,7 @@ HOSTILE = [
     "[bold]-2",
     "{{ 7*7 }}",
 ]
+CLEAR_SCREEN = "\x1b[2J"
 
 
 class Shift:
@@ -100,6 +103,35 @@ def test_a_report_has_the_lots_or_the_shifts_figures(shift, line_folder, inline)
     assert "not a time" in inline("report", line_folder, "--since", "3/4/30", refused=True).stderr
 
 
+def test_the_latest_lot_is_the_one_that_was_open_last_and_is_found_as_it_was_typed(shift, line_folder):
+    def lot(*options):
+        return json.loads(called("report", line_folder, "--json", *options).stdout)["lot"]
+
+    for minute, name in enumerate(["Größe 7", "B", "Größe 7"]):
+        shift.store(NOON + 60 * minute, name, shift.verdict())
+    assert lot() == "Größe 7"
+    shift.store(NOON + 600, "")
+    assert lot() == lot("--lot", "\x02Gro\u0308ße \u200b 7\r\n") == "Größe 7"
+
+
+def test_the_page_has_a_defect_that_is_too_rare_to_have_a_share(shift, line_folder, tmp_path):
+    shift.keeper.carry_out(Store("run", 2, NOON, "A", {"pieces": 1_000_000, "limit/stone": 1})).result(60)
+    assert called("report", line_folder, "-o", tmp_path / "lot.html").returncode == 0
+    assert "stone" in (tmp_path / "lot.html").read_text("utf-8")
+
+
+def test_a_report_on_a_stopped_line_makes_no_file_that_would_lock_the_daemon_out(line_folder, tmp_path):
+    """SQLite's side files belong to whoever makes them."""
+    shift, state = Shift(line_folder), line_folder / "line.state"
+    shift.store(NOON, "A", shift.verdict())
+    shift.keeper.close()
+    before = {path: path.stat().st_ino for path in state.iterdir()}
+    assert called("report", line_folder).returncode == 0
+    assert {path: path.stat().st_ino for path in state.iterdir()} == before
+    with closing(sqlite3.connect(shutil.copy(state / "records.sqlite", tmp_path))) as alone:
+        assert alone.execute("SELECT name FROM lots").fetchall() == [("A",)]
+
+
 def test_the_pieces_that_pass_with_ready_low_are_counted_by_their_place(shift):
     shift.store(NOON, "A", shift.verdict(90), shift.verdict(110), ready(False, 100))
     shift.store(NOON + 1, "A", shift.verdict(190), shift.verdict(210), ready(True, 200), shift.verdict(220))
@@ -117,7 +149,7 @@ def test_a_verdict_that_cannot_be_read_holds_up_no_other(shift):
 
 def test_users_text_stays_text_in_every_report(shift, line_folder, inline, tmp_path):
     for text in HOSTILE:
-        request = {"action": "lot", "name": "=1+1", "product": text}
+        request = {"action": "lot", "name": "=1+1", "product": text + CLEAR_SCREEN}
         change = {
             "who": text,
             "request": request,
@@ -143,6 +175,7 @@ def test_users_text_stays_text_in_every_report(shift, line_folder, inline, tmp_p
         assert any("'=1+1" in cell for cell in cells)
     shown = inline("report", line_folder, env=os.environ | {"COLUMNS": "300"}).stdout
     assert all(text in shown for text in HOSTILE)
+    assert CLEAR_SCREEN not in shown
 
 
 def test_borderline_and_sampled_passes_keep_their_pictures_however_many_are_ejected(shift):

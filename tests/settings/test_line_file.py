@@ -1,6 +1,7 @@
 """Mistakes in a line's files, as `inline check` and `inline run` report them."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from inline.errors import InputError
 from inline.files.captures import open_capture
 from inline.line.fitness import examine
 from inline.settings.line import LineFile
+from inline.settings.loading import load_calibration
 from inline.settings.reference_files import write_reference
 from tests.rigs.daemon import edit
 
@@ -78,6 +80,15 @@ def test_a_dead_cell_is_masked_and_reported(line_folder):
     white[0, 50, 100] = 0
     write_reference(file, "spectrograph", "white", white, 500.0)
     assert f"{before + 1} dead cells are masked" in next(examine(file)).text
+
+
+def test_a_references_time_is_passed_over_if_another_program_wrote_it_in_its_own_way(line_folder):
+    file = LineFile.read(line_folder)
+    for kind, written in (("dark", "09/03/2031 6:00 AM"), ("white", "2031-03-09 08:00:00.5+02:00")):
+        path = file.reference_path("spectrograph", kind)
+        path.write_text(re.sub("acquisition time = .*", f"acquisition time = {written}", path.read_text()))
+    taken = load_calibration(file, "spectrograph", 1).taken
+    assert (taken.keys(), taken["white"]) == ({"white", "belt"}, "2031-03-09T06:00:00+00:00")
 
 
 def test_check_gives_the_smallest_defect_and_the_time_budget_for_files_saved_on_windows(inline, line_folder):

@@ -1,16 +1,13 @@
 """The live belt. A page asks for what it lacks, so a slow or stalled one has nothing queued for it."""
 
-import io
 import math
 from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
-from numpy.typing import NDArray
-from PIL import Image
 
-from inline.errors import InputError
+from inline.records.gallery import encoded
 from inline.records.previews import PreviewRing
 from inline.web.folder import LineFolder
 from inline.web.operating.watcher import Watcher
@@ -32,8 +29,7 @@ class LiveBelt:
         self._ring = lru_cache(len(self._line.cameras))(lambda run, address: PreviewRing.open(address))
 
     def news(self, wanted: Wanted) -> dict[str, Any] | None:
-        if wanted.camera not in self._line.cameras:
-            raise InputError(f"the line's cameras are {', '.join(self._line.cameras)}")
+        self._line.camera_named(wanted.camera)
         status, run = self._watcher.status(), self._watcher.run
         if not status or not (address := status["previews"].get(wanted.camera)):
             self._ring.cache_clear()
@@ -51,8 +47,8 @@ class LiveBelt:
             "from_mm": preview.from_mm,
             "to_mm": newest_mm,
             "across_mm": [preview.across_mm, preview.across_mm + layout.columns * layout.mm_per_pixel],
-            "colours": _encoded(preview.colours, "JPEG", quality=85),
-            "labels": _encoded(preview.labels, "PNG", compress_level=1),
+            "colours": encoded(preview.colours, "JPEG", quality=85) if len(preview.seen) else None,
+            "labels": encoded(preview.labels, "PNG", compress_level=1) if len(preview.seen) else None,
             "last_shot": shots[-1][0] if shots else wanted.after_shot * known,
             "air": [patch for _, shot in shots for patch in self._air(shot) if patch["along_mm"][1] > from_mm],
         }
@@ -67,11 +63,3 @@ class LiveBelt:
             place = {"along_mm": along_mm, "across_mm": across_mm, "distance_mm": outlet.distance_mm}
             patches.append(place | {"fired": shot["outcome"] == "fired"})
         return patches
-
-
-def _encoded(pixels: NDArray[Any], form: str, **options: Any) -> bytes | None:
-    if not len(pixels):
-        return None
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, form, **options)
-    return content.getvalue()

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from inline.grading.geometry import Outlet
-from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, PictureKind, Span, open_records
+from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, PictureKind, Span, open_records, under
 from inline.web.folder import LineFolder
 
 Period = Literal["now", "shift", "lot"]
@@ -64,7 +64,7 @@ class Figures:
     def _figures(self, period: Period, _: float) -> dict[str, Any]:
         now = time.time()
         with open_records(self._file.path) as records:
-            lot = next((lot for lot in records.lots(50) if lot["closed"] is None), None)
+            lot = next((lot for lot in records.lots(1) if lot["closed"] is None), None)
             since = now - PERIODS_S[period] if period != "lot" else lot["opened"] if lot else now
             since, lately = (moment // MINUTE_S * MINUTE_S for moment in (since, now - PERIODS_S["now"]))
             every_s = math.ceil((now - since + 1) / MOST_POINTS / MINUTE_S) * MINUTE_S
@@ -86,11 +86,11 @@ class Figures:
             "ejected": counts["ejected"],
             "escaped": counts["escaped"],
             "outgoing": counts["outgoing"],
-            "within": _under("outgoing/", counts),
-            "limits": _under("limit/", counts),
-            "classes": _under("class/", counts),
-            "grades": _under("grade/", counts),
-            "lengths": {verdict: _under(f"length/{verdict}/", counts) for verdict in ("pass", "eject")},
+            "within": under("outgoing/", counts),
+            "limits": under("limit/", counts),
+            "classes": under("class/", counts),
+            "grades": under("grade/", counts),
+            "lengths": {verdict: under(f"length/{verdict}/", counts) for verdict in ("pass", "eject")},
             "length_bin_mm": LENGTH_BIN_MM,
             "valves": {name: _valves(name, outlet, counts, recent) for name, outlet in self._file.line.outlets.items()},
             "lot": lot,
@@ -104,10 +104,6 @@ class Figures:
     def picture(self, asked: Picture) -> dict[str, bytes]:
         with open_records(self._file.path) as records:
             return dict(zip(("colours", "labels"), records.images(asked.id), strict=True))
-
-
-def _under(prefix: str, counts: Counter[str]) -> dict[str, int]:
-    return {key.removeprefix(prefix): count for key, count in counts.most_common() if key.startswith(prefix)}
 
 
 def _valves(name: str, outlet: Outlet, counts: Counter[str], recent: Counter[str]) -> list[dict[str, Any]]:

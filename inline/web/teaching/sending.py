@@ -33,8 +33,7 @@ def send(folder: LineFolder, revisions: Revisions, draft: Draft, sending: Sendin
     """The model gets a file of its own, so that the one before it is there to go back to."""
     if sending.model != (digest := digest_of(draft.model)):
         raise InputError("another model has been trained meanwhile. Reload the page to see it")
-    if sending.camera not in folder.file.line.cameras:
-        raise InputError(f"the line's cameras are {', '.join(folder.file.line.cameras)}")
+    folder.file.line.camera_named(sending.camera)
     current, path = revisions.current(sending.recipe), folder.inside(f"{MODELS}/{sending.camera}-{digest}.model")
     if len(sending.classes) != len(class_limits_of(current.recipe)):
         raise InputError("give the classes of each of the recipe's defect limits")

@@ -26,7 +26,7 @@ function readings(now) {
     reading("Pieces a minute", count(now.pieces_per_minute), speed == null ? null : `belt at ${speed.toFixed(2)} m/s`),
     reading("Ejected", percent(now.ejected_share), status && "of the last 10 seconds"),
     reading("Time left to fire", now.spare_ms == null ? "–" : `${count(now.spare_ms)} ms`, status && `${count(status.late)} shots too late`),
-    reading("Lines lost", count(status?.lines_lost), status && `of ${count(status.lines + status.lines_lost)}`),
+    reading("Lines lost", count(status?.lines_lost), status && `of ${count(status.lines)}`),
   ];
 }
 
