@@ -54,9 +54,8 @@ class Sighting(NamedTuple):
     def place_of(self, x_mm: float, y_mm: float) -> tuple[float, float]:
         """The belt position and sample of a point on the printed grid."""
         from_centre = np.array([x_mm - SHEET_MM[0] / 2, y_mm - SHEET_MM[1] / 2])
-        return self.along_mm + float(self.along_per_mm @ from_centre), self.sample + float(
-            self.samples_per_mm @ from_centre
-        )
+        along_mm, samples = float(self.along_per_mm @ from_centre), float(self.samples_per_mm @ from_centre)
+        return self.along_mm + along_mm, self.sample + samples
 
 
 def find_sheets(recorded: Recorded) -> list[Sighting]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from inline.alignment.recorded import Recorded
 from inline.errors import InputError
+from inline.files.arrays import size_text
 from inline.files.labels import Labels
 
 PROBES = (0.1, 0.5, 0.9)  # of a pixel's length and width
@@ -14,9 +15,10 @@ PROBES = (0.1, 0.5, 0.9)  # of a pixel's length and width
 
 def carry_labels(labels: Labels, source: Recorded, target: Recorded) -> Labels:
     """A pixel is labelled only where one class covers it, since a mixed one would teach the wrong spectrum."""
-    if labels.numbers.shape != (shape := (source.capture.lines, source.capture.samples)):
-        size = " × ".join(map(str, labels.numbers.shape))
-        raise InputError(f"{labels.path} is {size}, but {source.camera}'s recording is {shape[0]} × {shape[1]}")
+    if source.began != target.began:  # the belt's millimetres start afresh with the daemon, so they may well overlap
+        raise InputError(f"{source.capture.path} and {target.capture.path} are not of the same recording")
+    if (size := labels.numbers.shape) != (shape := (source.capture.lines, source.capture.samples)):
+        raise InputError(f"{labels.path} is {size_text(size)}, but {source.camera}'s recording is {size_text(shape)}")
     padded = np.pad(labels.numbers, (0, 1))  # index −1 is unlabelled
     lines, samples = [_lines_at(share, source, target) for share in PROBES], _samples_at(source, target)
     numbers = padded[lines[0]][:, samples[0]]

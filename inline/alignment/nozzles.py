@@ -33,8 +33,8 @@ def require_true_scale(line: Line, sheet: Sighting) -> None:
     for error, way in zip(errors, ("along", "across"), strict=True):
         if abs(error) > 1.5 * LEAST_STRETCH:
             raise InputError(
-                f"the line's scale {way} the belt is out by {abs(error):.1%}. Run `inline align cameras` first; "
-                "without an encoder, the belt must run at the line file's speed."
+                f"the line's scale {way} the belt is out by {abs(error):.1%}. Run `inline align cameras` first, "
+                "and restart the line; without an encoder, the belt must run at the line file's speed."
             )
 
 

@@ -11,7 +11,7 @@ from inline.errors import InputError
 from inline.files.captures import Capture, open_capture
 from inline.files.text import read_text
 from inline.grading.geometry import Geometry
-from inline.records.recordings import AS_RUN, is_recording, read_positions
+from inline.records.recordings import AS_RUN, Recording, is_recording, read_positions
 from inline.settings.line import Line, LineFile
 from inline.settings.reference_files import flips_of
 
@@ -21,6 +21,7 @@ class Recorded(NamedTuple):
     capture: Capture
     geometry: Geometry
     spans_mm: NDArray[np.float64]  # each line's from and to, rising; one that shows belt again has no length
+    began: str | None = None  # if the line recorded it
 
     def mean_row(self, rows: int) -> float:
         """Of an area camera's frames, each of which gives only the rows that the one before did not show."""
@@ -39,7 +40,8 @@ def open_recorded(path: Path, line: Line) -> Recorded:
     capture = open_capture(path)
     name = _camera_of(capture, line)
     mount, geometry = line.cameras[name], line.geometries[list(line.cameras).index(name)]
-    if is_recording(path.parent):
+    began = Recording.read(path.parent).began if is_recording(path.parent) else None
+    if began:
         _require_same_direction(path, name, line)
         spans_mm = _recorded_spans_mm(path, capture.lines) + float(capture.fields.get("offset mm", mount.offset_mm))
     elif mount.format.area:
@@ -48,7 +50,7 @@ def open_recorded(path: Path, line: Line) -> Recorded:
         )
     else:
         spans_mm = (np.arange(capture.lines)[:, None] + [-0.5, 0.5]) * geometry.mm_per_line
-    recorded = Recorded(name, capture, geometry, spans_mm - mount.offset_mm)
+    recorded = Recorded(name, capture, geometry, spans_mm - mount.offset_mm, began)
     if mount.format.area:
         rescaled = 1 - float(capture.fields.get("mm per pixel", mount.mm_per_pixel)) / mount.mm_per_pixel
         recorded.spans_mm[:] += recorded.mean_row(mount.format.rows) * geometry.mm_per_line * rescaled

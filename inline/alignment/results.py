@@ -6,6 +6,7 @@ from typing import Any
 
 import tomlkit
 
+from inline.errors import InputError
 from inline.files.text import read_text
 from inline.files.writing import replacing
 from inline.settings.budget import Budget
@@ -28,7 +29,8 @@ class Result:
         for (*tables, key), (_, value) in self.values.items():
             table: Any = document
             for name in tables:
-                table = table[name]
+                if (table := table.get(name)) is None:
+                    raise InputError(f"{path} no longer has [{'.'.join(tables)}], which was measured")
             table[key] = value
         text = tomlkit.dumps(document)
         Budget.of(LineFile.parse(path, text).line).require(path)

@@ -33,21 +33,36 @@ def ask_line(line: Path, key: Path | None, wish: "Request", within_s: float = 10
 
 
 def request(context: Context, action: str, within_s: float = 10.0, **fields: Any) -> Any:
-    import getpass
-    import os
+    import re
 
     import msgspec
 
     from inline.line.control import AnyRequest
 
     try:
-        wish: Request = msgspec.convert(
-            {"action": action, "by": os.environ.get("SUDO_USER") or getpass.getuser(), **fields}, AnyRequest
-        )
+        wish: Request = msgspec.convert({"action": action, "by": _user(), **fields}, AnyRequest)
+        msgspec.json.encode(wish)
     except msgspec.ValidationError as error:
-        raise InputError(str(error)) from error
+        raise InputError(re.sub(r"Expected `\w+` (.*) - at `\$\.(\w+)`", r"\2 must be \1", str(error))) from error
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object!a} is not UTF-8; set the terminal or the scanner to that") from error
     line, key = context.obj
     return ask_line(line, key, wish, within_s)
+
+
+def _user() -> str:
+    import getpass
+    import os
+
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # as in a container, whose user may have no name
+        return ""
+
+
+def describe_notice(notice: dict[str, Any]) -> str:
+    kind = "Alarm" if notice["consequence"] == "alarm" else "Fault"
+    return f"{kind} {notice['code']}: {notice['text']} ({notice['detail']}) {notice['advice']}"
 
 
 def show(result: Any, as_json: bool, text: str) -> None:
@@ -57,8 +72,6 @@ def show(result: Any, as_json: bool, text: str) -> None:
 
 
 def _change_state(context: Context, action: str, as_json: bool) -> None:
-    from inline.cli.status import describe_notice
-
     result = request(context, action, SLOW_S)
     if action == "start" and result["state"] == "fault":
         causes = "\n".join(map(describe_notice, result["faults"]))
@@ -144,7 +157,7 @@ def reference(
     camera: Annotated[str | None, Option(help="Without one, each in turn.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Take a reference: with the shutter closed or the lens capped, of the white tile, or of empty belt."""
+    """Take a dark, white or belt reference. Cap the lens, lay the white tile, or clear the belt."""
     result = request(context, "reference", SLOW_S, kind=kind, camera=camera)
     told = (
         f"{name}: the {kind} reference is stored, "
@@ -162,7 +175,7 @@ def fire(
     on_ms: Annotated[float | None, Option(help="How long each stays open; 20 unless the outlet needs more.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Test valves: only in standby, with the controller's maintenance input on."""
+    """Test valves. The line must be in standby, with the controller's maintenance input on."""
     result = request(context, "fire", SLOW_S, valve=valve, outlet=outlet, on_ms=on_ms)
     valves = result["valves"]
     which = f"valve {valves[0]}" if len(valves) == 1 else f"{len(valves)} valves, {valves[0]} to {valves[-1]},"

@@ -23,7 +23,7 @@ class Product(StrEnum):
     APPLES = "apples"
 
 
-ProductOption = Annotated[Product, Option(help="What lies on the simulated belt.")]
+ProductOption = Annotated[Product | None, Option(help="What lies on the simulated belt.  [default: fries]")]
 ClassifierOption = Annotated[
     str | None, Option(help="Any of `inline train`'s.  [default: svc, accelerated; for whole fruit mlp]")
 ]
@@ -31,7 +31,7 @@ ClassifierOption = Annotated[
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write. Nothing there is replaced.")],
-    product: ProductOption = Product.FRIES,
+    product: ProductOption = None,
     classifier: ClassifierOption = None,
 ) -> None:
     """Make a line that runs on the simulator.
@@ -44,7 +44,7 @@ def init(
     from inline.simulation.starter import write_starter
 
     remarks.print("Teaching a model on the simulated belt. The first time also compiles the kernels.")
-    write_starter(folder, product, classifier=classifier)
+    write_starter(folder, product or Product.FRIES, classifier=classifier)
     line = shlex.quote(str(folder / "line.toml"))
     console.print(
         f"Wrote {line}, with its recipe, model and references. Next:\n  inline check {line}\n  inline run {line}"
@@ -52,7 +52,7 @@ def init(
 
 
 def demo(
-    product: ProductOption = Product.FRIES,
+    product: ProductOption = None,
     classifier: ClassifierOption = None,
     seconds: Annotated[float, Option(help="Of product on the belt.")] = 15.0,
     seed: Annotated[int | None, Option(min=0, help="The same seed lays the same belt.  [default: 1]")] = None,
@@ -79,8 +79,8 @@ def demo(
 
     if not 0 < seconds <= 86_400:
         raise InputError(f"--seconds must be above 0 and at most a day's 86,400, not {seconds:g}")
-    if line and seed is not None:
-        raise InputError("--line takes its seed from its own [simulation] table")
+    if line and (classifier, seed) != (None, None):
+        raise InputError("--line has its own model and seed, so it does not go with --classifier or --seed")
     if web and (virtual or picture or as_json):
         raise InputError("--web shows the running line, so it does not go with --virtual, --picture or --json")
     if picture:
@@ -90,8 +90,8 @@ def demo(
             remarks.print(
                 "Teaching a model on another belt. The first time also compiles the kernels, for a minute or so."
             )
-        file = LineFile.read(line) if line else write_starter(Path(folder), product, seed, classifier)
-        _require_simulated(file)
+        file = LineFile.read(line) if line else write_starter(Path(folder), product or Product.FRIES, seed, classifier)
+        _require_simulated(file, product)
         if web:
             show_demo(file)
             return
@@ -105,7 +105,7 @@ def demo(
             (remarks if as_json else console).print(f"The belt, its classes and the shots: {picture or PICTURE}")
 
 
-def _require_simulated(file: "LineFile") -> None:
+def _require_simulated(file: "LineFile", product: Product | None) -> None:
     from inline.settings.budget import Budget
     from inline.simulation.devices import SIMULATED_PORT
 
@@ -114,6 +114,8 @@ def _require_simulated(file: "LineFile") -> None:
     real += [name for name, controller in line.controllers.items() if controller.port != SIMULATED_PORT]
     if real:
         raise InputError(f"{file.path}: only a simulated line can be scored, and {real[0]} is not simulated")
+    if line.simulation and product not in (None, line.simulation.product):
+        raise InputError(f"{file.path} simulates {line.simulation.product}, not {product}")
     Budget.of(line).require(file.path)
 
 

@@ -29,6 +29,7 @@ def report(
 
     from inline.cli.output import console, print_json, print_table
     from inline.files.text import read_text
+    from inline.line.control import is_running
     from inline.records.reading import Span, open_records, tidy
     from inline.records.report import report_of
     from inline.records.report_files import cells, write_report
@@ -39,7 +40,7 @@ def report(
         name = str(tomllib.loads(read_text(path)).get("name", path.stem))
     except tomllib.TOMLDecodeError:
         name = path.stem  # the records are still good
-    with open_records(path) as records:
+    with open_records(path, stopped=not is_running(path)) as records:
         if lots:
             return _list_lots(records.lots(), as_json)
         if (lot, since, until, hours) == (None,) * 4:
@@ -81,6 +82,7 @@ def _times(since: str | None, until: str | None, hours: float | None) -> tuple[f
     import time
 
     from inline.records.reading import MINUTE_S
+    from inline.records.report import utc
 
     if since and until and hours is not None:
         raise InputError("give at most two of --since, --until and --hours")
@@ -91,6 +93,10 @@ def _times(since: str | None, until: str | None, hours: float | None) -> tuple[f
     if not start < stop:
         raise InputError("the report would end before it begins")
     start, stop = (at // MINUTE_S * MINUTE_S if math.isfinite(at) else at for at in (start, stop))
+    try:
+        utc(start), utc(stop)
+    except ValueError as error:
+        raise InputError(f"the report cannot reach so far: {error}") from error
     return start, stop
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inline.cli.ctl import ask_line
+from inline.cli.ctl import ask_line, describe_notice
 from inline.cli.options import JsonOption, KeyOption, LineArgument
 
 SILENT_S, EVENTS = 2.0, 8
@@ -92,11 +92,10 @@ def _describe_setting_up(now: dict[str, Any]) -> Iterator[str]:
     for camera, references in now["references"].items():
         facts = [f"{references['exposure_us']:g} µs"] if references["exposure_us"] else []
         for kind, taken in references["taken"].items():
-            hours = (datetime.now(UTC) - datetime.fromisoformat(taken).astimezone()).total_seconds() / 3600
+            hours = (datetime.now(UTC) - datetime.fromisoformat(taken)).total_seconds() / 3600
             facts.append(f"{kind} {hours:.1f} h old")
-        yield f"Camera   {camera}: " + (
-            ", ".join(facts) or "has references" if references["digest"] else "no references"
-        )
+        told = ", ".join(facts) or "has references"
+        yield f"Camera   {camera}: {told if references['digest'] else 'no references'}"
     yield f"Priority {'real-time' if now['real_time'] else 'ordinary'}"
     yield f"Cores    {now['cores']}"
 
@@ -114,8 +113,3 @@ def _describe_event(topic: str, data: dict[str, Any]) -> Iterator[str]:
         yield f"ESCAPED at {data['along_mm']:.0f} mm: {data['cause']}"
     elif data["verdict"] == "eject":
         yield f"to {data['outlet']} at {data['piece']['across_mm']:.0f} mm across: {data['reason'] or data['grade']}"
-
-
-def describe_notice(notice: dict[str, Any]) -> str:
-    kind = "Alarm" if notice["consequence"] == "alarm" else "Fault"
-    return f"{kind} {notice['code']}: {notice['text']} ({notice['detail']}) {notice['advice']}"

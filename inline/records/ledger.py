@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 
 from inline.records.orders import Entry, Store
-from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, Row
+from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, NOT_RUNNING, Row
 from inline.stages.events import VerdictGiven
 from inline.stages.faults import Consequence, Fault
 
 KEPT_VERDICTS = 20_000
 IN_FLIGHT = 5000  # the most pieces that can lie between the cameras and the nozzles
 LONGEST_MM = 1000  # anything longer is counted with this
-NOT_RUNNING, STARTING = "the daemon was not running", "starting"
+STARTING = "starting"
 # Under any other fault, what passed was not counted.
 _STILL_SEEING = {Fault.PERMIT_OPEN.code, Fault.NO_AIR.code}
 _decode_verdict = msgspec.json.Decoder(VerdictGiven).decode

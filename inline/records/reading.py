@@ -21,7 +21,13 @@ Log = Literal["faults", "escapes", "gaps", "unready", "changes"]
 PictureKind = Literal["ejected", "borderline", "sampled"]
 MINUTE_S = 60
 LENGTH_BIN_MM = 5
+NOT_RUNNING = "the daemon was not running"
 _MARKS = "(pieces > 0 OR blind)"
+# Stands in for the table, with the row that the daemon will add when it next starts.
+_UNREADY_STILL = f"""
+CREATE TEMP VIEW unready AS SELECT * FROM main.unready UNION ALL
+SELECT 1 << 62, time, NULL, lot, NULL, NULL, 0, 1, '{NOT_RUNNING}' FROM progress WHERE time IS NOT NULL
+"""
 
 
 class Span(NamedTuple):
@@ -118,11 +124,16 @@ def _within(span: Span, lasting: bool = False) -> tuple[str, list[object]]:
 
 
 @contextmanager
-def open_records(line_path: Path) -> Iterator[Records]:
-    """Quick, so open them for each use. All that is read within the block is of one moment."""
+def open_records(line_path: Path, stopped: bool = False) -> Iterator[Records]:
+    """Quick, so open them for each use. All that is read within the block is of one moment.
+
+    If the daemon has `stopped`, ready counts as low from the last that is known of it.
+    """
     folder = state_folder(line_path)
     try:
         with closing(open_to_read(folder)) as database:
+            if stopped:
+                database.execute(_UNREADY_STILL)
             database.execute("BEGIN")
             yield Records(database)
     except sqlite3.Error as error:

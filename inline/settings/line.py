@@ -1,5 +1,6 @@
 """The line file: hardware and geometry."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -198,6 +199,11 @@ class Line(Settings):
             if outlet.least_on_ms > self.controllers[controller].longest_pulse_ms:
                 raise ValueError(f"outlets.{name}.least_on_ms is more than controllers.{controller} allows a pulse")
             free, before = outlet.first_valve + outlet.valves, name
+
+
+def is_of_a_line(text: str) -> bool:
+    """Tells a line file from a recipe, even if it has mistakes."""
+    return bool(re.search(r"^[ \t[]*cameras[].]", text, re.MULTILINE))
 
 
 class LineFile(NamedTuple):

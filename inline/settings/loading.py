@@ -13,7 +13,7 @@ from inline.grading.readers import reader_of
 from inline.grading.recipe import Recipe
 from inline.models.model import Model
 from inline.settings.bundles import Calibration, Setup, digest_of
-from inline.settings.line import Line, LineFile, ReferenceKind
+from inline.settings.line import Line, LineFile, ReferenceKind, is_of_a_line
 from inline.settings.reference_files import belt_of, open_reference, references_of, times_taken
 from inline.settings.replay import ReplaySettings
 from inline.spectra.background import Belt
@@ -34,6 +34,8 @@ def naming(place: str) -> Iterator[None]:
 def load_setup(line: Line, recipe_path: Path, number: int, text: str | None = None) -> Setup:
     """`text` stands in for what the file holds."""
     text = read_text(recipe_path) if text is None else text
+    if is_of_a_line(text):
+        raise InputError(f"{recipe_path} is a line file, not a recipe")
     recipe = parse_settings(text, Recipe, recipe_path)
     for outlet in sorted(recipe.outlets - line.outlets.keys()):
         raise InputError(f"{recipe_path}: the line has no outlet {outlet!r}{did_you_mean(outlet, line.outlets)}")

@@ -1,6 +1,7 @@
 """`inline align` on one running line whose true geometry differs from its file's."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -140,6 +141,17 @@ def test_labels_carry_over_between_recordings_made_before_the_alignment(aligned,
     paper, labelled = grey["colour"] > 0.5 * grey["colour"].max(), carried.numbers == 2
     assert labelled.sum() * 0.7**2 == pytest.approx(SHEET_MM[0] * SHEET_MM[1], rel=0.1)
     assert paper[labelled].mean() > 0.995  # 0.1 to 0.2% are mixed pixels at its edges, by where the frames fall
+
+
+def test_labels_do_not_carry_over_to_another_recording(aligned, tmp_path):
+    _, file, recording = aligned
+    other = shutil.copytree(recording, tmp_path / "other")
+    described = json.loads((other / "recording.json").read_text())
+    (other / "recording.json").write_text(json.dumps(described | {"began": "2031-03-09T06:00:00.000+00:00"}))
+    source = open_capture(recording / "infrared.hdr")
+    write_labels(tmp_path / "in.png", Labels(np.ones((source.lines, source.samples), np.uint8)))
+    command = "align", "labels", file.path, source.path, "in.png", "--to", other / "colour.hdr", "-o", "out.png"
+    assert "not of the same recording" in inline(*command, cwd=tmp_path, refused=True).stderr
 
 
 def test_labels_carry_over_between_plain_captures(tmp_path):

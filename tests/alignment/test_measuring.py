@@ -103,6 +103,8 @@ def test_a_result_that_the_line_would_refuse_is_not_written(tmp_path):
     line_of(tmp_path)
     with pytest.raises(InputError, match="too little"):
         Result({("outlets", "reject", "distance_mm"): (400, 60.0)}).write(tmp_path / "line.toml")
+    with pytest.raises(InputError, match=r"no longer has \[cameras.third\]"):
+        Result({("cameras", "third", "offset_mm"): (0, 60.0)}).write(tmp_path / "line.toml")
     assert (tmp_path / "line.toml").read_text() == LINE
 
 

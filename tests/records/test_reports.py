@@ -99,8 +99,9 @@ def test_a_report_has_the_lots_or_the_shifts_figures(shift, line_folder, inline)
     assert report()["lot"] == "B"
     assert report("--since", "2030-03-17 14:30", "--hours", 8, zone="EET-2")["pieces"] == 1
     assert report("--since", "2030-03-17T11:00Z", "--until", "2030-03-17T13:00Z")["pieces"] == 4
-    assert "no lot 'C'" in inline("report", line_folder, "--lot", "C", refused=True).stderr
-    assert "not a time" in inline("report", line_folder, "--since", "3/4/30", refused=True).stderr
+    assert "no lot 'C'" in called("report", line_folder, "--lot", "C").stderr
+    assert "not a time" in called("report", line_folder, "--since", "3/4/30").stderr
+    assert "so far" in called("report", line_folder, "--since", "9999-12-31", "--hours", 100).stderr
 
 
 def test_the_latest_lot_is_the_one_that_was_open_last_and_is_found_as_it_was_typed(shift, line_folder):
@@ -112,6 +113,15 @@ def test_the_latest_lot_is_the_one_that_was_open_last_and_is_found_as_it_was_typ
     assert lot() == "Größe 7"
     shift.store(NOON + 600, "")
     assert lot() == lot("--lot", "\x02Gro\u0308ße \u200b 7\r\n") == "Größe 7"
+
+
+def test_a_lot_is_marked_while_its_daemon_is_down_and_not_only_once_it_is_back(shift, line_folder):
+    shift.store(NOON, "A", shift.verdict())
+    shift.store(NOON + 60, "B", shift.verdict())
+    lots = json.loads(called("report", line_folder, "--lots", "--json").stdout)["lots"]
+    assert {lot["name"]: lot["marked"] for lot in lots} == {"A": False, "B": True}
+    (low,) = json.loads(called("report", line_folder, "--json").stdout)["tables"]["Passed with ready low"]
+    assert (low["name"], low["time"], low["until"]) == ("the daemon was not running", "2030-03-17T12:01:00.000Z", None)
 
 
 def test_the_page_has_a_defect_that_is_too_rare_to_have_a_share(shift, line_folder, tmp_path):

@@ -36,6 +36,7 @@ def refusal(folder):
         ("line", {"outlets.gate": GATE}, "outlets.gate.first_valve: valve 0 belongs to outlets.reject"),
         ("line", {"cameras.spectrograph.device.kind": "webcam"}, "cameras.spectrograph.device"),
         ("line", {"cameras.spectrograph.mm_per_line": 2.0}, "cameras.spectrograph.mm_per_line: leave it out"),
+        ("line", {"recipe": "line.toml"}, "line.toml is a line file, not a recipe"),
         ("line", {"simulation": None}, "needs a [simulation] table"),
         ("line", {"cameras.spectrograph.device.samples": 300}, "is 318 samples × 104 bands, but the camera gives 300"),
         ("line", {"cameras.spectrograph.device.exposure_us": 250.0}, "is 500 µs, but the picture's is 250 µs"),

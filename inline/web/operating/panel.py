@@ -11,6 +11,7 @@ from starlette.routing import Route
 from inline.errors import InputError
 from inline.files.colours import hex_colour
 from inline.files.settings import parse_settings, read_settings
+from inline.files.text import read_text
 from inline.grading.recipe import Recipe
 from inline.grading.verdicts import Piece
 from inline.line import control
@@ -19,6 +20,7 @@ from inline.records.archive import FOLDER as ARCHIVE
 from inline.records.reading import open_records
 from inline.records.recordings import is_recording
 from inline.settings.bundles import digest_of
+from inline.settings.line import is_of_a_line
 from inline.web.api import changing, looking
 from inline.web.folder import LineFolder
 from inline.web.operating.belt import LiveBelt
@@ -90,14 +92,14 @@ class Panel:
         return control.ask(self._folder.file.path, request, SLOW_S)
 
     def recipes(self) -> list[dict[str, str]]:
-        """Every TOML file that reads as one."""
+        """Every TOML file but the line files."""
         found = []
         for path in (path for path in self._folder.files(".toml") if not is_recording(path.parent)):
             try:
-                found.append({"path": self._folder.name_of(path), "name": read_settings(path, Recipe).name})
+                if not is_of_a_line(text := read_text(path)):
+                    found.append({"path": self._folder.name_of(path), "name": parse_settings(text, Recipe, path).name})
             except InputError as error:
-                if "cameras: is not a setting" not in str(error):  # a line file
-                    found.append({"path": self._folder.name_of(path), "error": str(error)})
+                found.append({"path": self._folder.name_of(path), "error": str(error)})
         return found
 
     def recipe(self) -> dict[str, Any]:

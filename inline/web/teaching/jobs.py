@@ -16,6 +16,7 @@ from inline.web.teaching.work import Failure, News, Progress, Propose, Train
 
 log = logging.getLogger("inline")
 
+NICENESS = 15
 ONE_THREAD = dict.fromkeys(("INLINE_CORES", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
@@ -70,6 +71,7 @@ class Jobs:
         pipe, environment = subprocess.PIPE, os.environ | ONE_THREAD | {"PYTHONUTF8": "1"}
         with subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=environment, process_group=0) as process:
             self._process = process
+            os.setpriority(os.PRIO_PROCESS, process.pid, max(NICENESS, os.nice(0)))
             assert process.stdin
             assert process.stdout
             if self._stop.is_set():

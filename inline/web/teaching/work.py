@@ -149,7 +149,6 @@ def _require_names(captures: list[str], names: list[dict[int, str]]) -> None:
 
 def main() -> None:
     die_with(os.getppid())
-    os.nice(10)
     folder = LineFolder(LineFile.read(Path(sys.argv[1])))
     order = msgspec.json.decode(sys.stdin.buffer.read(), type=Propose | Train)
     try:
