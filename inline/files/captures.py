@@ -26,6 +26,7 @@ from inline.files.text import refusing_bad_files
 from inline.files.writing import Inputs
 
 LEAST_FOR_KERNEL = 1 << 20  # values
+LINES_AT_ONCE = 32  # of scattered lines, those as close as this are read together
 PER_BAND_FIELDS = ("wavelength", "fwhm", "bbl", "band names", "data gain values", "data offset values")
 
 
@@ -76,6 +77,13 @@ class Capture:
             strip = strip.swapaxes(1, 2)
         with np.errstate(over="ignore"):
             return np.require(strip if self.band_order is None else strip[:, self.band_order], self.dtype, ["C", "A"])
+
+    def read_columns(self, lines: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[Any]:
+        """As `read`, but only some columns of some rising lines."""
+        parts = []
+        for near in np.split(lines, np.flatnonzero(np.diff(lines // LINES_AT_ONCE)) + 1):
+            parts.append(np.atleast_3d(self.cube[near[0] : near[-1] + 1])[np.ix_(near - near[0], columns)])
+        return replace(self, cube=np.concatenate(parts)).read()
 
     def part(self, lines: range) -> Self:
         return replace(self, cube=SomeLines(self.cube, lines))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from inline.errors import InputError
 from inline.spectra.archive import pack, require, unpack
 from inline.spectra.calibration import Calibrator
-from inline.spectra.references import References
+from inline.spectra.references import References, medians
 
 if TYPE_CHECKING:
     from inline.files.captures import Capture
@@ -52,10 +52,12 @@ class Belt(msgspec.Struct, frozen=True, eq=False):
             spectra = spectra[np.random.default_rng(0).choice(len(spectra), MOST_PIXELS, replace=False)]
         pixels = np.nan_to_num(spectra.astype(np.float64), nan=0, posinf=0, neginf=0)
         core = _closest_half(pixels)
-        belt = cls._fitted(core, _probe_bands(core))
+        belt, taken = cls._fitted(core, _probe_bands(core)), np.zeros(len(pixels), np.bool_)
         for _ in range(6):  # the half understates the spread; take in what it accounts for, and fit again
             near = belt.distances(pixels) <= belt.threshold
-            belt = cls._fitted(pixels[near], belt.probes) if near.any() else belt
+            if not near.any() or (near == taken).all():
+                break
+            belt, taken = cls._fitted(pixels[near], belt.probes), near
         if _colourfulness(belt.spectrum[belt.probes]) < COLOURED:
             return belt
         return msgspec.structs.replace(belt, darkest=min(belt.darkest, DEEPEST_SHADOW))
@@ -73,14 +75,13 @@ class Belt(msgspec.Struct, frozen=True, eq=False):
     @classmethod
     def of_border(cls, capture: Capture, references: References) -> Belt:
         """From a capture's outermost pixels. Product may touch a good part of them."""
-        calibrator, last = Calibrator(references, None), capture.lines - 1
-        lines = _evenly(capture.lines, BORDER_LINES)
-        columns = _evenly(capture.samples, max(BORDER_LINES, capture.samples * len(lines) // capture.lines))
-        border = [
-            calibrator.reflectance(capture.read(line, line + 1), line)[0].T[columns if line in (0, last) else [0, -1]]
-            for line in lines.tolist()
-        ]
-        return cls.of_spectra(np.concatenate(border))
+        calibrator, lines = Calibrator(references, None), _evenly(capture.lines, BORDER_LINES)
+        across = _evenly(capture.samples, max(BORDER_LINES, capture.samples * len(lines) // capture.lines))
+        first, *last = (
+            calibrator.reflectance(capture.read(line, line + 1), line)[0].T[across]
+            for line in sorted({0, capture.lines - 1})
+        )
+        return cls.of_spectra(np.concatenate([first, _ends_of(capture, references, lines[1:-1]), *last]))
 
     @classmethod
     def _of_rows(cls, read: Any, lines: int, references: References) -> Belt:
@@ -118,6 +119,15 @@ class Belt(msgspec.Struct, frozen=True, eq=False):
         return unpack(data, name, "belt", FORMAT, cls)
 
 
+def _ends_of(capture: Capture, references: References, lines: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The reflectance of the first and last pixel of each line, as pixels × bands."""
+    if not len(lines):
+        return np.empty((0, capture.bands), np.float32)
+    columns, narrow = references.for_ends(lines)
+    ends = Calibrator(narrow, None).reflectance(capture.read_columns(lines, columns))[..., [0, -1]]
+    return ends.swapaxes(1, 2).reshape(-1, capture.bands)
+
+
 def _evenly(count: int, most: int) -> NDArray[np.int64]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
@@ -133,8 +143,8 @@ def _colourfulness(spectrum: Doubles) -> float:
 def _closest_half(pixels: Doubles) -> Doubles:
     core = pixels
     for _ in range(4):
-        distances = np.abs(pixels - np.median(core, axis=0)).sum(axis=1)
-        core = pixels[distances <= np.median(distances)]
+        distances = np.abs(pixels - medians(core.T)).sum(axis=1)
+        core = pixels[distances <= medians(distances)]
     return core
 
 

@@ -50,7 +50,7 @@ class References(msgspec.Struct, frozen=True, eq=False):
             raise InputError(f"the dark reference is {_size(*dark.shape)}, but the white is {_size(*white.shape)}")
         unreadable = ~np.isfinite(dark) | ~np.isfinite(white)
         dark[unreadable] = white[unreadable] = 0
-        band_spans = np.median(white - dark, axis=(0, 2))
+        band_spans = medians((white - dark).swapaxes(0, 1).reshape(dark.shape[1], -1))
         _require_light(band_spans, dark, full_scale)
         dead = unreadable | _saturated(white, full_scale) | _unresponsive(white - dark, band_spans)
         return cls(dark, white, dead, full_scale, exposure_us)
@@ -82,6 +82,17 @@ class References(msgspec.Struct, frozen=True, eq=False):
         span = (self.white - self.dark).astype(np.float32)
         gain: Floats = np.divide(1, span, out=np.zeros_like(span), where=(span != 0) & ~self.dead)
         return gain
+
+    def for_ends(self, lines: NDArray[np.integer]) -> tuple[NDArray[np.intp], References]:
+        """The columns that calibrate the two ends of some lines, and their references, with a row for each line.
+
+        They include the outermost live cells, which stand in for dead ones.
+        """
+        rows = lines % self.rows if self.rows > 1 else [0]
+        live, last = self.gain()[rows] != 0, self.samples - 1
+        columns = np.union1d([0, last], [live.argmax(axis=2), last - live[..., ::-1].argmax(axis=2)])
+        dark, white, dead = (cells[..., columns][rows] for cells in (self.dark, self.white, self.dead))
+        return columns, msgspec.structs.replace(self, dark=dark, white=white, dead=dead)
 
     def require_fit(self, bands: int, samples: int, exposure_us: float | None = None, rows: int | None = None) -> None:
         """Refuses a picture that these references were not taken for."""
@@ -126,12 +137,19 @@ def mean_line(capture: Capture, rows: int = 1) -> Floats:
     return (total / (capture.lines // rows)).astype(np.float32)
 
 
+def medians(values: NDArray[Any]) -> NDArray[Any]:
+    """Along the last axis. numpy sorts with vector instructions, several times as fast as it finds a median."""
+    ordered, count = np.array(values, order="C"), values.shape[-1]
+    ordered.sort()
+    return np.asarray(ordered[..., (count - 1) // 2 : count // 2 + 1].mean(axis=-1))
+
+
 def _size(rows: int, bands: int, samples: int) -> str:
     return f"{f'{rows} rows × ' if rows > 1 else ''}{samples} samples × {bands} bands"
 
 
 def _require_light(band_spans: Floats, dark: Floats, full_scale: float | None) -> None:
-    least = max(LEAST_SPAN * (full_scale or 0), 0.25 * abs(float(np.median(dark))))
+    least = max(LEAST_SPAN * (full_scale or 0), 0.25 * abs(float(medians(dark.ravel()))))
     if np.median(band_spans) < -least:
         raise InputError("the white reference is darker than the dark one: are they swapped?")
     if np.quantile(band_spans, 0.9) <= least:

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from inline.files.captures import capture_of, open_capture
 from inline.spectra.background import Belt
+from inline.spectra.references import References
 from inline.spectra.scans import open_scan, scan_of
 from tests.twins import pictures
 
@@ -77,3 +78,17 @@ def test_wheat_kernels_on_a_black_belt_are_found_with_their_dim_pixels(data):
         belt[210 * place + 5 :][: cube.lines, 5 : 5 + cube.samples] = cube.read().transpose(0, 2, 1) / 10_000
 
     assert np.array_equal(product_in(belt), belt.any(axis=2))
+
+
+@pytest.mark.parametrize(("lines", "rows"), [(1, 1), (2, 1), (90, 1), (90, 30)])
+def test_the_border_is_calibrated_as_whole_lines_are(lines, rows):
+    rng = np.random.default_rng(0)
+    dark, white = (rng.uniform(low, low + 200, (rows, 5, 70)).astype(np.float32) for low in (100, 3000))
+    dead = rng.random(dark.shape) < 0.02
+    dead[0, 1, :3] = dead[-1, 2, -2:] = dead[:, 4] = True
+    references = References(dark, white, dead)
+    capture = capture_of(rng.integers(900, 1100, (lines, 70, 5), np.uint16), [500, 400, 600, 700, 800])
+    on_border = np.ones((lines, 70), bool)
+    on_border[1:-1, 1:-1] = False
+    expected = Belt.of_spectra(scan_of(capture, references, "none").pixels(on_border))
+    assert Belt.of_border(capture, references).to_bytes() == expected.to_bytes()
