@@ -67,11 +67,12 @@ class Lab:
 
     belt: Belt
     folder: Path
+    suffix: str = ".bil"  # of the capture that the model is taught on. A .npy has no scale, so it is taught on counts
 
     def __post_init__(self) -> None:
         self.references, self.model = self.belt.write_references(self.folder), self.folder / "taught.model"
         (self.folder / "nowhere.raw").symlink_to(os.devnull)
-        self.record(PATTERN_LINES)
+        self.record(PATTERN_LINES, self.suffix)
         cost_of("train", self.capture, *self.references, "--labels", self.labels, "-o", self.model)
 
     def record(self, lines: int, suffix: str = ".bil", labels_suffix: str = ".png") -> None:
@@ -100,9 +101,9 @@ class Lab:
 
 
 @contextmanager
-def lab_of(belt: Belt) -> Iterator[Lab]:
+def lab_of(belt: Belt, suffix: str = ".bil") -> Iterator[Lab]:
     with TemporaryDirectory() as folder:
-        yield Lab(belt, Path(folder))
+        yield Lab(belt, Path(folder), suffix)
 
 
 def rows() -> Iterator[Row]:
@@ -210,7 +211,7 @@ def spreading() -> Iterator[Row]:
 def memory() -> Iterator[Row]:
     """Each capture is one stretch of belt, repeated. Three of those stretches are labelled."""
     for name, suffix, labels in (("wide", ".bsq", ".png"), ("narrow", ".bil", ".png"), ("colour", ".npy", ".npy")):
-        with lab_of(WORKLOADS[name]) as lab:
+        with lab_of(WORKLOADS[name], suffix) as lab:
             lab.record(lab.lines_in(10_000 * MB), suffix, labels)
             for command in ("info", *STREAMING, "segment"):
                 cost = lab.cost(command, cores=None)
