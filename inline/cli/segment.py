@@ -112,12 +112,14 @@ def _write_labels(
     scans: list[Scan], options: Options, labels: list[Path], outputs: list[Path], inputs: list[Path]
 ) -> tuple[Summary, dict[int, str], dict[str, Any]]:
     """Gives the classes, their names, and the facts to report."""
+    from threadpoolctl import threadpool_limits
+
     from inline.files.labels import labels_writer, read_labels
     from inline.segmentation.methods import learn
     from inline.segmentation.sources import Source
     from inline.segmentation.summary import Survey
 
-    with ExitStack() as stack:
+    with threadpool_limits(1), ExitStack() as stack:  # the cores share out strips, and BLAS would only spin
         # Glare would use up FEMOS's classes, and is no class to teach. The other methods show it, or clear it.
         sources = [stack.enter_context(Source.of_long_scan(scan, options.method != Method.FEMOS)) for scan in scans]
         product = sum(int(source.line_counts.sum()) for source in sources)

@@ -92,14 +92,18 @@ class _Trial:
         held_out = np.concatenate([labelled.reserved, unlabelled.reserved])
         if held_out.all() or not labelled.reserved.any():
             raise InputError("there are too few labelled pixels to check an accelerated model on")
-        spectra, rng = np.vstack([labelled.features, unlabelled.features]), np.random.default_rng(options.seed)
+        rng = np.random.default_rng(options.seed)
+
+        def spectra(chosen: Mask) -> Floats:
+            return np.vstack([labelled.features[chosen[: len(given)]], unlabelled.features[chosen[len(given) :]]])
+
         taught = ~held_out & (rng.random(len(truth)) * len(truth) < MOST_PIXELS)
         no_loss = np.zeros(len(truth), bool)
         no_loss[: len(given)] = False if by_heart is None else by_heart
         self.no_loss = no_loss[held_out]
-        self.spectra, self.truth = spectra[held_out], truth[held_out]
+        self.spectra, self.truth = spectra(held_out), truth[held_out]
         self.taught, self.features = (
-            exact.preprocessing.apply(part, exact.wavelengths_nm) for part in (spectra[taught], self.spectra)
+            exact.preprocessing.apply(part, exact.wavelengths_nm) for part in (spectra(taught), self.spectra)
         )
         self.exact_answers = predict(exact.form, self.features)
         self.trades: list[Trade] = []
@@ -126,8 +130,8 @@ class _Trial:
 
 
 def _distil(trial: _Trial, wanted: float, seed: int, progress: Progress) -> None:
-    exact, screen = trial.exact, None
-    for done, student in enumerate(students(exact.form, trial.taught, seed), 1):
+    exact, screen, answers = trial.exact, None, predict(trial.exact.form, trial.taught)
+    for done, student in enumerate(students(exact.form, trial.taught, answers, seed), 1):
         for method, form in _chains(student, screen, exact.form, trial.taught):
             trade = trial.add(method, replace(exact, form=form), predict(form, trial.features))
             if trade.faithful and (trade.lines_per_s < wanted or trade.agreement >= GOOD_ENOUGH):
@@ -135,7 +139,7 @@ def _distil(trial: _Trial, wanted: float, seed: int, progress: Progress) -> None
         if trial.good_enough(wanted, GOOD_ENOUGH if done == 1 else NOT_WORTH_MORE):
             return
         if done == 1:
-            screen = _screen(student.form, exact.form, trial.taught)
+            screen = _screen(student.form, exact.form, trial.taught, answers)
         progress.at(done / (len(SIZES) + 1))
 
 
@@ -153,10 +157,10 @@ def _chains(student: Student, screen: TwoStage | None, exact: Form, features: Fl
         yield (f"linear, {method}", replace(screen, second=form)) if screen else (method, form)
 
 
-def _screen(line: Form, exact: Form, features: Floats) -> TwoStage | None:
+def _screen(line: Form, exact: Form, features: Floats, answers: Indices) -> TwoStage | None:
     """A linear stage that keeps the plain pixels away from the network, if most pixels are plain."""
     lead = leads(line, features)
-    slips = np.sort(lead[predict(line, features) != predict(exact, features)])
+    slips = np.sort(lead[predict(line, features) != answers])
     allowed = int(SCREEN_SLIPS * len(features))
     margin = float(slips[-1 - allowed]) if len(slips) > allowed else 0.0
     return TwoStage(line, exact, margin) if np.mean(lead < margin) <= MOST_SCREENED_ON else None

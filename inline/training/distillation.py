@@ -8,6 +8,7 @@ import numpy as np
 from inline.models.forms import Form, scores_of
 from inline.spectra.layers import Layer
 from inline.training.classifiers import predict
+from inline.training.folds import Indices
 from inline.training.lessons import sample_rows
 from inline.training.moments import Reals
 from inline.training.networks import fit_network
@@ -41,10 +42,12 @@ def leads(form: Form, features: Floats) -> Floats:
     return np.asarray(ordered[:, -1] - ordered[:, -2])
 
 
-def students(teacher: Form, features: Floats, seed: int) -> Iterator[Student]:
-    """The cheapest first. Each also learns from pixels made up near those that the one before found doubtful."""
+def students(teacher: Form, features: Floats, answers: Indices, seed: int) -> Iterator[Student]:
+    """The cheapest first. Each also learns from pixels made up near those that the one before found doubtful.
+
+    `answers` are the teacher's, for `features`.
+    """
     rng, class_count = np.random.default_rng(seed), teacher.shape[0]
-    answers = predict(teacher, features)
     rows = sample_rows(answers, MOST_PER_CLASS, seed)
     taught, answers = features[rows], answers[rows]
     quiet = scaling("noise", taught, answers)

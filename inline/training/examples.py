@@ -23,6 +23,7 @@ from inline.training.lessons import Lesson, in_proportion
 from inline.training.options import TrainingOptions
 from inline.training.progress import SILENT, Progress
 from inline.training.seams import fill_seams
+from inline.vectors import Floats
 
 Example = tuple[Scan, Labels]
 Mask = NDArray[np.bool_]
@@ -89,7 +90,7 @@ def gather(
 
     parts = progress.in_threads(read, range(len(stretches)), AT_ONCE)
     captures = np.repeat([one.capture for one in stretches], [len(part[0]) for part in parts])
-    spectra, found, in_seam, places, *regions = (np.concatenate(column) for column in zip(*parts, strict=True))
+    found, in_seam, places, *regions, labelled_spectra, other_spectra = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
     if missing := [name for kind, name in enumerate(classes.names) if kind not in found]:
         raise InputError(f"the class {missing[0]} has no pixel to learn from: all of them are saturated, or are belt")
@@ -99,8 +100,13 @@ def gather(
     if all(scan.belt is None for scan, _ in examples):
         del groups["piece"]
     reserved = make_folds(found.astype(np.intp) - UNUSED, groups, RESERVED_ONE_IN, options.seed).of_pixel <= 0
-    everything, is_labelled = Lesson(spectra, found.clip(0).astype(np.intp), groups, reserved), found != UNUSED
-    labelled, unlabelled = (everything.take(np.flatnonzero(rows)) for rows in (is_labelled, ~is_labelled))
+
+    def lesson(rows: Mask, spectra: Floats) -> Lesson:
+        own = {unit: of[rows] for unit, of in groups.items()}
+        return Lesson(spectra, found[rows].clip(0).astype(np.intp), own, reserved[rows])
+
+    is_labelled = found != UNUSED
+    labelled, unlabelled = lesson(is_labelled, labelled_spectra), lesson(~is_labelled, other_spectra)
     places, in_seam, nm = places[is_labelled], in_seam[is_labelled], examples[0][0].capture.wavelengths_nm
     remarks = [f"{np.sum(~in_seam):,} of {sizes.sum():,} labelled pixels were sampled."] if shares.min() < 1 else []
     wavelengths_nm = None if nm is None else tuple(nm.tolist())
@@ -150,7 +156,10 @@ def _sizes(stretch: _Stretch, class_count: int) -> Indices:
 def _pixels(
     stretch: _Stretch, shares: NDArray[Any], spare: int, seams: bool, rng: np.random.Generator
 ) -> tuple[NDArray[Any], ...]:
-    """Of each pixel taken: its spectrum, class, whether that is inferred, its place, piece and blocks."""
+    """Of each pixel taken: its class, whether that is inferred, its place, piece and blocks.
+
+    Then the spectra of those that have a class, and of the others.
+    """
     scan, width = stretch.scan, stretch.scan.capture.samples
     product, readable = scan.product_masks(True, False)
     painted, glare = stretch.numbers > 0, product & ~readable
@@ -169,4 +178,6 @@ def _pixels(
     lines, samples = np.divmod(own + start, width)
     sides = (max(2, math.ceil(math.sqrt(stretch.capture_lines * width / count))) for count in BLOCKS)
     blocks = (lines // side * (width // side + 1) + samples // side for side in sides)
-    return scan.pixels(taken), found.ravel()[own], ~labelled.ravel()[own], own + start, pieces, *blocks
+    spectra, classes = scan.pixels(taken), found.ravel()[own]
+    apart = spectra[classes != UNUSED], spectra[classes == UNUSED]
+    return classes, ~labelled.ravel()[own], own + start, pieces, *blocks, *apart

@@ -24,7 +24,7 @@ from inline.spectra.scans import Scan
 from inline.training.examples import Material
 from inline.training.folds import Indices
 from inline.training.summary import Section
-from inline.training.train import Taught
+from inline.training.train import Taught, steady_numerics
 from inline.training.validation import NOT_TESTED
 
 MOST_CAPTURES = 6
@@ -51,6 +51,7 @@ img { width: 100% }
 """
 
 
+@steady_numerics()
 def report_html(title: str, sections: Sequence[Section], taught: Taught, material: Material) -> str:
     swatches = (
         f'<span><i style="background: {hex_colour(number)}"></i>{escape(name)}</span>'

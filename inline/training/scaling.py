@@ -18,6 +18,7 @@ WHITENING_FLOOR = 1e-4  # of a feature's variance: fainter axes are not blown up
 NOISE_FLOOR = 1e-3
 MAIN_AXES = 8  # that a discriminant projection keeps beside the discriminants
 MAIN_AXES_WEIGHT = 0.5
+BLOCK_VALUES = 1 << 16
 
 
 def scaling(scale: Scale, features: Floats, classes: Indices) -> Layer | None:
@@ -26,7 +27,8 @@ def scaling(scale: Scale, features: Floats, classes: Indices) -> Layer | None:
     """
     if scale == "none":
         return None
-    mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
+    mean = features.mean(axis=0, dtype=np.float64)
+    spread = np.sqrt(sum(np.square(features[rows] - mean).sum(axis=0) for rows in blocks_of(features)) / len(features))
     weights = np.diag(1 / np.where(spread > 1e-7 * np.abs(mean), spread, 1))
     if scale != "standard":
         standard = (features - mean) * weights.diagonal()
@@ -63,8 +65,17 @@ def through(layer: Layer | None, features: Floats) -> Floats:
     if layer is None:
         return features
     centre = features.mean(axis=0)  # float32 keeps its precision only about the middle of the data
-    shift = layer.weights @ centre + layer.bias
-    return np.asarray((features - centre) @ layer.weights.T.astype(np.float32) + shift.astype(np.float32))
+    weights, shift = layer.weights.T.astype(np.float32), (layer.weights @ centre + layer.bias).astype(np.float32)
+    result = np.empty((len(features), layer.outputs), np.result_type(features, weights))
+    for rows in blocks_of(features):
+        result[rows] = (features[rows] - centre) @ weights + shift
+    return result
+
+
+def blocks_of(table: NDArray[Any]) -> list[slice]:
+    """Its rows, in blocks that stay in the cache while they are worked on."""
+    step = max(1, BLOCK_VALUES // table.shape[1])
+    return [slice(first, first + step) for first in range(0, len(table), step)]
 
 
 def behind(layer: Layer | None, form: Form) -> Form:
