@@ -20,6 +20,7 @@ from inline.simulation.settings import BeltSettings
 from inline.simulation.trial import VirtualTrial
 from tests.rigs.commands import inline
 from tests.rigs.daemon import edit, running
+from tests.rigs.shifts import eventually
 from tests.rigs.two_cameras import AREA, renderer_of, write_line
 
 pytestmark = pytest.mark.real_time
@@ -52,8 +53,9 @@ class Integrator:
 
     def pass_sheet(self):
         self.wait_for("Pass the sheet")
+        eventually(lambda: self._daemon.ask("status")["gauges"]["pictures"]["recording"])
         world, self._known = self._daemon.world, len(self._daemon.heard("simulation"))
-        world.state["feed_mm"] = world.travel_mm(time.monotonic() + 0.3) + 50
+        world.state["feed_mm"] = world.travel_mm(time.monotonic() + 0.15) + 50
 
     def marks(self):
         """The middles of a dot and a dash, on the sheet's grid, to the nearest half millimetre."""

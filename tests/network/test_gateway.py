@@ -17,6 +17,7 @@ from pymodbus.client import ModbusTcpClient
 from inline.errors import InputError
 from inline.line.control import StopSorting
 from inline.network.keys import ask_remotely, read_key
+from tests.rigs.commands import inline
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up, eventually, free_ports, names, unhurried
 
@@ -32,11 +33,21 @@ def line(starter, tmp_path_factory):
     ports = dict(zip(("telemetry", "control", "metrics", "modbus"), free_ports(4), strict=True))
     modbus = {"port": ports["modbus"], "writers": [HOST], "recipes": ["recipe.toml", "other.toml", "missing.toml"]}
     network = {f"{name}_port": port for name, port in ports.items() if name != "modbus"} | {"modbus": modbus}
-    with running(unhurried(folder, {"name": NAME, "network": network})) as daemon:
-        daemon.wait_for(lambda now: all_up(now) and now["pieces"] > 5, 240)
-        yield SimpleNamespace(daemon=daemon, folder=folder, key=folder / "line.state/control.key", **ports)
-        assert daemon.ask("status")["readers"][-1]["restarts"] == 0
+    with (
+        socket.create_server((HOST, ports["metrics"])) as taken,
+        running(unhurried(folder, {"name": NAME, "network": network})) as daemon,
+    ):
+        blocked = daemon.wait_for(lambda now: now["ready"] and "reader_down" in names(now["alarms"]), 240)
+        taken.close()
+        gateway = daemon.wait_for(lambda now: all_up(now) and now["pieces"] > 5, 240)["readers"][-1]
+        yield SimpleNamespace(daemon=daemon, blocked=blocked, key=folder / "line.state/control.key", **ports)
+        assert daemon.ask("status")["readers"][-1] == gateway
         assert "Traceback" not in daemon.log
+
+
+def test_a_port_that_is_taken_is_an_alarm_until_it_is_free_and_the_line_sorts(line):
+    assert any("already in use" in alarm["detail"] for alarm in line.blocked["alarms"])
+    assert "reader_down" not in names(line.daemon.ask("status")["alarms"])
 
 
 def test_a_late_subscriber_gets_the_state_in_sequence(line):
@@ -56,14 +67,16 @@ def test_prometheus_reads_the_counters(line):
         connection.close()
         return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
-    samples = eventually(lambda: any(one.name == "inline_pieces_total" for one in scrape()) and scrape())
+    def states(samples):
+        return [one.labels["state"] for one in samples if one.name == "inline_state" and one.value]
+
+    samples = eventually(lambda: states(found := scrape()) == ["sorting"] and found)
     assert {sample.labels["line"] for sample in samples} == {NAME}
-    assert [one.labels["state"] for one in samples if one.name == "inline_state" and one.value] == ["sorting"]
     pieces = sum(one.value for one in samples if one.name == "inline_pieces_total")
     assert 0 < pieces <= line.daemon.ask("status")["pieces"]
 
 
-def test_control_needs_the_key(line, inline, tmp_path):
+def test_control_needs_the_key(line, tmp_path, monkeypatch):
     place = f"{HOST}:{line.control}"
     assert stat.S_IMODE(line.key.stat().st_mode) == 0o600
     (copy := tmp_path / "copied.key").write_text(line.key.read_text().strip() + "\r\n", "utf-8-sig")
@@ -76,6 +89,7 @@ def test_control_needs_the_key(line, inline, tmp_path):
     with pytest.raises(InputError, match="is not a key"):
         ask_remotely(place, copy, StopSorting())
     copy.write_bytes(zmq.curve_keypair()[1])
+    monkeypatch.setattr("inline.network.keys.CONNECT_MS", 1000)
     with pytest.raises(InputError, match="accepts this key"):
         ask_remotely(place, copy, StopSorting())
     with zmq.Context() as context, context.socket(zmq.REQ) as plain, context.socket(zmq.REQ) as stranger:
@@ -87,7 +101,8 @@ def test_control_needs_the_key(line, inline, tmp_path):
             client.send(b'{"action": "stop"}')
         assert not stranger.poll(1000)
         assert not plain.poll(0)
-    assert line.daemon.ask("status")["state"] == "sorting"
+    line.daemon.wait_until_ready()
+    assert "stop" not in [change["request"]["action"] for change in line.daemon.heard("change")]
 
 
 def test_a_plc_reads_the_state_and_chooses_a_recipe(line):
@@ -96,7 +111,7 @@ def test_a_plc_reads_the_state_and_chooses_a_recipe(line):
         def read(address, count=1):
             return plc.read_holding_registers(address, count=count).registers
 
-        assert read(0) + read(2, 3) + read(7, 2) == [1, 2, 1, 0, 1, 0]
+        eventually(lambda: read(0) + read(2, 3) + read(7, 2) == [1, 2, 1, 0, 1, 0])
         high, low = plc.read_input_registers(10, count=2).registers
         assert 0 < high << 16 | low <= line.daemon.ask("status")["lines"]
         for _ in range(3):
@@ -131,9 +146,3 @@ def test_nonsense_on_the_modbus_port_does_no_harm(line):
             assert not framed or answer[7] & 0x7F == body[0] & 0x7F
     with ModbusTcpClient(HOST, port=line.modbus, timeout=30) as plc:
         assert plc.read_holding_registers(0).registers == [1]
-
-
-def test_a_port_that_is_taken_is_an_alarm_and_the_line_sorts(line, line_folder):
-    with running(unhurried(line_folder, {"network.metrics_port": line.metrics})) as daemon:
-        status = daemon.wait_for(lambda now: now["ready"] and "reader_down" in names(now["alarms"]), 240)
-    assert any("already in use" in alarm["detail"] for alarm in status["alarms"])

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -13,7 +14,9 @@ import pytest
 from inline.line.priority import dependent_command
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENT = {"timeout": 120_000}  # the first use compiles kernels
+PATIENT_MS = 120_000  # the first use compiles kernels
+# Without a graphics card, drawing the live belt at its full rate takes much of a core.
+FEWER_FRAMES = "requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 250)"
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 
@@ -47,9 +50,11 @@ class Site:
 
 
 @contextmanager
-def serving(*arguments):
-    """Runs `inline` with these arguments until it has named its pages' address."""
+def serving(*arguments, level=False):
+    """Runs `inline` with these arguments until it has named its pages' address. `level` is for a busy machine."""
     command = dependent_command(*arguments)
+    if level:
+        command[2:4] = [str(Path(__file__).with_name("level_web.py"))]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Site(process.stdout.readline().split()[-1], process)
@@ -59,10 +64,11 @@ def serving(*arguments):
 
 @contextmanager
 def chromium():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
+    expect.set_options(timeout=PATIENT_MS)
     with (
         sync_playwright() as playwright,
         closing(playwright.chromium.launch(executable_path=program, args=QUIET)) as browser,
@@ -71,11 +77,12 @@ def chromium():
 
 
 @contextmanager
-def page_of(browser, url, device=DESKTOP):
+def page_of(browser, url, device=DESKTOP, first_script=""):
     """Fails on any script error, and on any request for what is not the site's own."""
     with closing(browser.new_context(**device)) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(PATIENT_MS)
+        page.add_init_script(first_script)
         page.on("pageerror", lambda error: faults.append(error.stack or error.message))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("response", lambda response: response.status in (404, 500) and faults.append(response.url))

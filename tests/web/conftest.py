@@ -20,5 +20,5 @@ def folder(starter, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(folder):
-    with serving("web", folder, "--port", 0) as served:
+    with serving("web", folder, "--port", 0, level=True) as served:
         yield served

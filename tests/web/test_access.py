@@ -13,7 +13,8 @@ from inline.errors import InputError
 from inline.line.control import is_running
 from inline.web.access import Access
 from inline.web.passwords import Passwords, Right, set_password
-from tests.rigs.web import PATIENT, page_of, press, serving
+from tests.rigs.shifts import eventually, unhurried
+from tests.rigs.web import page_of, press, serving
 
 pytestmark = pytest.mark.lengthy
 CAPTURE = "teaching/spectrograph.hdr"
@@ -26,7 +27,7 @@ def locked(starter, inline, tmp_path_factory):
     line = shutil.copytree(starter, tmp_path_factory.mktemp("locked") / "line")
     for right, password in (("look", LOOK), ("change", CHANGE)):
         inline("web", line, "--set-password", right, input=f"{password}\n" * 2, start_new_session=True)
-    with serving("web", line, "--port", 0) as served:
+    with serving("web", line, "--port", 0, level=True) as served:
         yield line, served
 
 
@@ -34,10 +35,13 @@ def cookie_for(site, password):
     return {"cookie": site.post("session", password=password).headers["set-cookie"].split(";")[0]}
 
 
-def test_it_listens_on_loopback_and_below_the_line_s_priority(site):
-    process = psutil.Process(site.process.pid)
-    assert {one.laddr.ip for one in process.net_connections("inet")} == {"127.0.0.1"}
-    assert process.nice() >= 5
+def test_it_listens_on_loopback_and_works_below_the_line_s_priority(folder):
+    with serving("web", folder, "--port", 0) as site:
+        process = psutil.Process(site.process.pid)
+        assert {one.laddr.ip for one in process.net_connections("inet")} == {"127.0.0.1"}
+        assert process.nice() >= 5
+        site.post("teach/train", captures=[CAPTURE])
+        eventually(lambda: [job for job in process.children() if job.nice() >= 15])
 
 
 def test_any_other_address_needs_a_password(inline, folder):
@@ -126,13 +130,13 @@ def test_the_page_asks_for_each_password_when_it_needs_it(locked, browser):
     with page_of(browser, f"{locked[1].url}teach") as page:
         page.get_by_label("Password").fill(LOOK)
         page.keyboard.press("Enter")
-        expect(page.locator("#session")).to_contain_text("Looking only", **PATIENT)
+        expect(page.locator("#session")).to_contain_text("Looking only")
         page.get_by_label("Name of class 1", exact=True).fill("pulp")
         page.keyboard.press("Enter")
-        expect(page.locator("dialog")).to_contain_text("password that allows changes", **PATIENT)
+        expect(page.locator("dialog")).to_contain_text("password that allows changes")
         page.get_by_label("Password").fill(CHANGE)
         press(page, "Sign in")
-        expect(page.locator("#saved")).to_contain_text("Saved in", **PATIENT)
+        expect(page.locator("#saved")).to_contain_text("Saved in")
 
 
 def test_guessing_is_cut_short(locked):
@@ -154,10 +158,8 @@ def test_the_right_to_change_lapses_after_a_shift(tmp_path, monkeypatch):
         assert passwords.holder_of(ticket) == holder
 
 
-@pytest.mark.real_time
 def test_the_demo_serves_its_line_and_takes_it_down_at_the_end(line_folder):
-    with serving("demo", "--web", "--line", line_folder) as demo:
-        while not (now := demo.get("now").json)["status"] or not now["status"]["pieces"]:
-            time.sleep(0.1)
+    with serving("demo", "--web", "--line", unhurried(line_folder), level=True) as demo:
+        eventually(lambda: (status := demo.get("now").json["status"]) and status["pieces"], 240)
     assert demo.process.returncode == 0
     assert not is_running(line_folder / "line.toml")

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from inline.records.reading import open_records
 from tests.rigs.daemon import edit, running
-from tests.rigs.shifts import BRISK, unhurried
-from tests.rigs.web import PATIENT, TABLET, page_of, press
+from tests.rigs.shifts import BRISK, eventually, unhurried
+from tests.rigs.web import FEWER_FRAMES, TABLET, page_of, press
 
 pytestmark = pytest.mark.lengthy
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -29,18 +29,17 @@ def daemon(folder):
 
 @pytest.fixture(scope="module")
 def page(browser, site, daemon):
-    with page_of(browser, site.url) as shown:
+    with page_of(browser, site.url, first_script=FEWER_FRAMES) as shown:
         yield shown
 
 
 def shows(page, selector, text):
-    expect(page.locator(selector)).to_contain_text(text, **PATIENT)
+    expect(page.locator(selector)).to_contain_text(text)
 
 
 def test_it_shows_the_belt_with_its_shots_and_the_ejected_pieces_with_reasons(page):
     shows(page, "#state", "Sorting")
-    while not page.evaluate(BELT_COLOURS):
-        page.wait_for_timeout(200)
+    eventually(lambda: page.wait_for_timeout(250) or page.evaluate(BELT_COLOURS), 120)
     shows(page, "#readings", re.compile(r"Time left to fire\d+ ms"))
     shows(page, "#causes", re.compile("rot|damage|green|browning"))
     expect(page.locator("#valves .columns > div")).to_have_count(64)
@@ -48,6 +47,14 @@ def test_it_shows_the_belt_with_its_shots_and_the_ejected_pieces_with_reasons(pa
     shows(page, "dialog h2", re.compile(r"a spot of [\d.]+ mm², over"))
     press(page, "Close")
     assert page.evaluate("document.documentElement.scrollHeight") == 800 or page.locator("#notices li").count()
+
+
+def test_lines_lost_are_shown_out_of_all_lines(page, site):
+    now = eventually(lambda: (again := site.get("now").json)["status"] and again)
+    now["status"] |= {"lines": 1000, "lines_lost": 30}
+    page.route(re.compile("/api/now"), lambda route: route.fulfill(json=now))
+    shows(page, "#readings", "Lines lost30of 1,000")
+    page.unroute_all(behavior="wait")
 
 
 def test_a_fault_appears_with_advice_and_clears(page, daemon):
@@ -121,7 +128,7 @@ def test_stop_test_a_valve_take_a_reference_clean_and_start(page, daemon):
 
 def test_a_silent_line_or_server_never_looks_healthy(browser, site, page, daemon):
     page.goto("about:blank")
-    with page_of(browser, site.url, TABLET) as tablet:
+    with page_of(browser, site.url, TABLET, FEWER_FRAMES) as tablet:
         shows(tablet, "#state", "Sorting")
         assert tablet.evaluate("document.documentElement.scrollWidth") == TABLET["viewport"]["width"]
         daemon.process.send_signal(signal.SIGSTOP)

@@ -8,7 +8,7 @@ from inline.files.labels import read_labels
 from inline.settings.bundles import digest_of
 from tests.rigs.daemon import running
 from tests.rigs.shifts import BRISK, unhurried
-from tests.rigs.web import PATIENT, TABLET, drag, page_of, press
+from tests.rigs.web import TABLET, drag, page_of, press
 
 pytestmark = pytest.mark.lengthy
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -34,18 +34,18 @@ def truth(starter):
 
 
 def opened(page):
-    expect(page.locator("#across option")).to_have_count(6, **PATIENT)
+    expect(page.locator("#across option")).to_have_count(6)
 
 
 def saved(page):
-    expect(page.locator("#saved")).to_contain_text("Saved in", **PATIENT)
+    expect(page.locator("#saved")).to_contain_text("Saved in")
 
 
 def add_class(page, name):
     press(page, "Add")
     page.get_by_label("Name", exact=True).fill(name)
     page.keyboard.press("Enter")
-    expect(page.locator(".class.chosen input")).to_have_value(name, **PATIENT)
+    expect(page.locator(".class.chosen input")).to_have_value(name)
 
 
 def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, folder, labels_path, truth):
@@ -53,7 +53,7 @@ def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, fol
     with page_of(browser, f"{site.url}teach") as page:
         opened(page)
         press(page, "Propose classes")
-        expect(page.locator("#toast")).to_contain_text("new classes", **PATIENT)
+        expect(page.locator("#toast")).to_contain_text("new classes")
         proposed = read_labels(labels_path)
         for number in proposed.names:  # the simulator's truth stands for the technologist's eye
             seen = np.bincount(truth.numbers[proposed.numbers == number], minlength=2)
@@ -69,7 +69,7 @@ def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, fol
 
         press(page, "Train")
         page.locator("dialog .primary").click()
-        expect(page.locator("dialog .big")).to_have_text(re.compile(r"9\d\.\d%"), **PATIENT)
+        expect(page.locator("dialog .big")).to_have_text(re.compile(r"9\d\.\d%"))
         with page.expect_response("**/model_picture*") as result:
             press(page, "See it on the picture")
         assert len(set(result.value.body())) > 4
@@ -79,7 +79,7 @@ def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, fol
             press(page, "Send to line")
             expect(page.locator("dialog")).to_contain_text("Counts as good product: flesh")
             press(page, "Send to the line")
-            expect(page.locator("#toast")).to_contain_text("The line is using it now", **PATIENT)
+            expect(page.locator("#toast")).to_contain_text("The line is using it now")
             (model,) = (folder / "models").iterdir()
             new = {"spectrograph": digest_of(model.read_bytes())}
 
@@ -98,7 +98,7 @@ def test_an_unlabelled_recording_becomes_the_model_that_sorts(browser, site, fol
             press(page, "Record the belt")
             page.get_by_label("Seconds").fill("0.3")
             press(page, "Record")
-            expect(page.locator("#facts")).to_contain_text("with its own references", **PATIENT)
+            expect(page.locator("#facts")).to_contain_text("with its own references")
             add_class(page, "flesh")
             kept = folder / page.locator("#capture").input_value()
             assert kept.is_relative_to(folder / "teaching")
