@@ -58,8 +58,10 @@ class LiveBelt:
             return []
         patches = []
         for first, count, *along_mm in shot["pulses"]:
-            lane = min(outlet.lane_of(first), outlet.lane_of(first + count - 1))
-            across_mm = [outlet.across_mm + edge * outlet.pitch_mm for edge in (lane, lane + count)]
-            place = {"along_mm": along_mm, "across_mm": across_mm, "distance_mm": outlet.distance_mm}
+            place = {
+                "along_mm": along_mm,
+                "across_mm": outlet.across_of(first, count),
+                "distance_mm": outlet.distance_mm,
+            }
             patches.append(place | {"fired": shot["outcome"] == "fired"})
         return patches
