@@ -1,6 +1,6 @@
 """Opens the captures that a command names, each with its references."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,11 @@ def open_scans(
         columns.append(paths * (len(captures) // len(paths)))
     triples = list(zip(captures, *columns, strict=True))
     return list(in_threads(lambda paths: open_scan(paths[0], paths[1], paths[2], background), triples))
+
+
+def own_references(scans: Iterable["Scan"]) -> list[Path]:
+    """Those that the captures bring with them, as a Lumo folder does. No output may replace them."""
+    return [path for scan in scans for path in (scan.capture.dark, scan.capture.white) if path]
 
 
 def require_same_scale(scan: "Scan", model: "Model") -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from inline.cli.captures import open_scans
+from inline.cli.captures import open_scans, own_references
 from inline.cli.options import (
     Background,
     BackgroundOption,
@@ -85,7 +85,7 @@ def segment(
     )
     scans = open_scans(captures, dark, white, background)
     inputs = [*captures, *(labels or ()), *(dark or ()), *(white or ())]
-    inputs += [path for scan in scans for path in (scan.capture.dark, scan.capture.white) if path]
+    inputs += own_references(scans)
     check_labels_output(output, inputs if len(captures) == 1 else ())
     outputs = _numbered(output, len(captures))
     for path in outputs:
@@ -131,9 +131,9 @@ def _write_labels(
         learnt = learn(sources, options, [each.numbers for each in taught] or None)
         names = _agreed_names([each.names for each in taught]) if taught else learnt.names
         survey = Survey(sources, learnt.highest)
-        for path, labelling in zip(outputs, learnt.each, strict=True):
-            with labels_writer(path, labelling.source.mask.shape, learnt.highest, names, inputs) as append:
-                for block in survey.through(labelling):
+        for path, blocks in zip(outputs, learnt.each, strict=True):
+            with labels_writer(path, blocks.source.mask.shape, learnt.highest, names, inputs) as append:
+                for block in survey.through(blocks):
                     append(block)
     summary = survey.summary()
     return summary, names, {"unlabelled": product - int(summary.sizes.sum()), **learnt.facts}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from inline.cli.captures import require_same_scale
+from inline.cli.captures import own_references, require_same_scale
 from inline.cli.options import (
     Background,
     BackgroundOption,
@@ -44,7 +44,7 @@ def calibrate(
     source = scan.capture
     if white is None and source.white is None:
         remarks.print(f"{capture} has no dark and white references, so it is taken as calibrated already.")
-    inputs = (capture, dark, white, source.dark, source.white)
+    inputs = (capture, dark, white, *own_references([scan]))
     writer = capture_writer(output, source.samples, source.bands, "float32", source.wavelengths_nm, inputs=inputs)
     with writer as append, progress_bar() as progress:
         task = progress.add_task("Calibrating", total=source.lines)
@@ -86,7 +86,7 @@ def classify(
     require_same_scale(scan, model)
     source, numbering = scan.capture, Numbering(model, unknown)
     reader = reader_of(model, source.wavelengths_nm, source.bands, unknown, glare=False)
-    shape, inputs = (source.lines, source.samples), (capture, model_path, dark, white, source.dark, source.white)
+    shape, inputs = (source.lines, source.samples), (capture, model_path, dark, white, *own_references([scan]))
     with labels_writer(output, shape, max(numbering.names), numbering.names, inputs) as append, progress_bar() as bar:
         task = bar.add_task("Classifying", total=source.lines)
         for _, codes in labelled_images(scan, reader):

@@ -10,7 +10,7 @@ from typer import Option
 
 from inline.cli import fruit_options as whole
 from inline.cli import teaching_options as shared
-from inline.cli.captures import open_scans
+from inline.cli.captures import open_scans, own_references
 from inline.cli.options import Background, BackgroundOption, CapturesArgument, JsonOption, SeedOption
 from inline.cli.output import print_json, progress_bar, remarks
 from inline.cli.sections import print_sections
@@ -74,7 +74,7 @@ def train(
     stem: whole.StemOption = None,
 ) -> None:
     """Fit and validate a model."""
-    from inline.files.writing import check_output, replacing
+    from inline.files.writing import check_output
     from inline.training.options import TrainingOptions
     from inline.training.report import report_html
     from inline.training.speed import Stopwatch
@@ -111,15 +111,14 @@ def train(
         raise InputError(f"the report and the model are both {output}; give them different names")
     check_output(report, inputs)
     examples = _examples(captures, labels, dark, white, background)
-    inputs += [path for scan, _ in examples for path in (scan.capture.dark, scan.capture.white) if path]
+    inputs += own_references(scan for scan, _ in examples)
     with _shown_progress() as listener:
         taught, material = teach(examples, options, listener)
     model = taught.model
     model.save(output, inputs)
     speed = None if fruit else Stopwatch(material, samples, model.preprocessing.bands).speed(model)
     sections = describe(model, speed)
-    with replacing(report, inputs) as temporary:
-        temporary.write_text(report_html(f"The model {output.name}", sections, taught, material), "utf-8", "replace")
+    _write_page(report, report_html(f"The model {output.name}", sections, taught, material), inputs)
     if as_json:
         chosen = {"chosen_bands": model.preprocessing.bands, "regions_nm": camera_regions_nm(model)}
         print_json(
@@ -165,7 +164,7 @@ def compare(
     stem: whole.StemOption = None,
 ) -> None:
     """Rank classifiers and preprocessing, and recommend one."""
-    from inline.files.writing import check_output, replacing
+    from inline.files.writing import check_output
     from inline.training import compare as comparing
     from inline.training.options import TrainingOptions
     from inline.training.ranking import describe_comparison, train_arguments
@@ -188,6 +187,7 @@ def compare(
     inputs = [*captures, *labels, *(dark or ()), *(white or ()), *(rgb or ())]
     check_output(report, inputs)
     examples = _examples(captures, labels, dark, white, background)
+    inputs += own_references(scan for scan, _ in examples)
     if features:
         if rgb or preprocess:
             raise InputError("--rgb and --preprocess do not go with --features")
@@ -198,9 +198,8 @@ def compare(
     with _shown_progress() as listener:
         done = comparing.compare(examples, options, shared.listed_labels(classifier), methods, colour_scans, listener)
     sections = describe_comparison(done)
-    with replacing(report, inputs) as temporary:
-        page = report_html("Classifiers compared", [sections[-1], *sections[:-1]], done.taught, done.material)
-        temporary.write_text(page, "utf-8", "replace")
+    page = report_html("Classifiers compared", [sections[-1], *sections[:-1]], done.taught, done.material)
+    _write_page(report, page, inputs)
     if as_json:
         advice = {
             "recommendation": done.recommendation,
@@ -221,20 +220,25 @@ def _compare_fruit(
     inputs: list[Path],
     as_json: bool,
 ) -> None:
-    from inline.files.writing import replacing
     from inline.training.fruit_compare import compare_fruit, describe_results
     from inline.training.report import page_html
 
     with _shown_progress() as listener:
         results = compare_fruit(examples, options, [one.value for one in features], classifiers, listener)
     sections = describe_results(results)
-    with replacing(report, inputs) as temporary:
-        temporary.write_text(page_html("Segmentations of whole fruit compared", sections), "utf-8", "replace")
+    _write_page(report, page_html("Segmentations of whole fruit compared", sections), inputs)
     if as_json:
         print_json({"results": results, "report": str(report)})
     else:
         print_sections(sections)
         remarks.print(f"\nWrote the report {report}.")
+
+
+def _write_page(path: Path, page: str, inputs: list[Path]) -> None:
+    from inline.files.writing import replacing
+
+    with replacing(path, inputs) as temporary:
+        temporary.write_text(page, "utf-8", "replace")
 
 
 def _examples(

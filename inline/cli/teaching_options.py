@@ -106,10 +106,12 @@ def pair(text: str, flag: str, example: str) -> tuple[str, str]:
 
 
 def crop_range(text: str | None) -> tuple[float, float] | None:
+    from inline.training.options import NO_CROP
+
     if text is None:
         return None
     if text.lower() == "none":
-        return 0.0, math.inf
+        return NO_CROP
     found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*[-–:, ]\s*(\d{1,9}(?:\.\d+)?)\s*(?:nm)?\s*", text)
     if not found or float(found[1]) >= float(found[2]):
         raise InputError(f"write --crop as the shortest and longest wavelength, like 450-870, not {text}")

@@ -99,6 +99,13 @@ def strips_of(cube: Cube) -> Iterator[tuple[int, NDArray[Any]]]:
     return ((first, cube[first : first + step]) for first in range(0, cube.shape[0], step))
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """For a kernel, which numba would otherwise compile once for writable strips and once for the others."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def size_text(shape: tuple[int, ...]) -> str:
     return " × ".join(map(str, shape))
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inline.files.arrays import read_only
 from inline.vectors import kernel
 
 BLOCK = 32  # pixels, whose spectra stay in the cache while each band is picked out
@@ -13,9 +14,8 @@ BLOCK = 32  # pixels, whose spectra stay in the cache while each band is picked 
 def by_band(strip: NDArray[Any]) -> NDArray[Any]:
     """From a contiguous lines × samples × bands to lines × bands × samples."""
     lines, samples, bands = strip.shape
-    source, result = strip.reshape(lines, -1).view(), np.empty((lines, bands, samples), strip.dtype)
-    source.setflags(write=False)  # else numba would compile once for writable strips and once for the others
-    _transpose_blocks(source, samples, bands, result.reshape(lines, -1))
+    result = np.empty((lines, bands, samples), strip.dtype)
+    _transpose_blocks(read_only(strip.reshape(lines, -1)), samples, bands, result.reshape(lines, -1))
     left_over = samples - samples % BLOCK
     result[:, :, left_over:] = strip[:, left_over:].swapaxes(1, 2)
     return result

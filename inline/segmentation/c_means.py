@@ -8,7 +8,7 @@ import numpy as np
 from inline.errors import InputError
 from inline.labels import MOST_CLASSES
 from inline.segmentation.circles import Circles
-from inline.segmentation.fuzzy import TOLERANCE, Metric, Partition
+from inline.segmentation.fuzzy import TOLERANCE, Clusters, Metric, Partition
 from inline.segmentation.options import Distance, Options, Shape
 from inline.segmentation.pixels import (
     REJECTED,
@@ -67,15 +67,35 @@ def ggc_fcm(pixels: Pixels, options: Options) -> Found:
 
 
 def sg_fcm(pixels: Pixels, options: Options) -> Found:
-    """Round by round, a pixel is drawn to the majority of its window, or of the circle that it lies in."""
+    """Round by round, a pixel is drawn to the majority of its window, or of the circle that it lies in.
+
+    Where it ends depends on the way there, so other pixels are taken through the same rounds.
+    """
     shape, size, facts = options.shape or Shape.WINDOW, options.window or WINDOW, {}
+    rounds: list[Clusters] = []
 
     def guided(partition: Partition, pixels: Pixels) -> Classes:
+        if partition.is_fixed:
+            partition.clusters = rounds[0]
+            partition.round()
         partition.alpha = ALPHAS[shape] if options.alpha is None else options.alpha
         model = Circles(pixels, partition.winners()) if shape == Shape.CIRCLES else Windows(pixels.mask, size)
-        partition.settle(lambda: _guide(partition.guide, *model.compare(partition.memberships)), LOOSE_TOLERANCE)
-        if isinstance(model, Circles) and not partition.is_fixed:
-            facts["circles"] = len(model.found)
+
+        def guide() -> None:
+            _guide(partition.guide, *model.compare(partition.memberships))
+
+        def note_and_guide() -> None:
+            rounds.append(partition.clusters)
+            guide()
+
+        if partition.is_fixed:
+            for clusters in rounds:
+                partition.clusters = clusters
+                guide()
+                partition.round()
+        else:
+            partition.settle(note_and_guide, LOOSE_TOLERANCE)
+            facts.update({"circles": len(model.found)} if isinstance(model, Circles) else {})
         return partition.winners()
 
     margin_lines = CIRCLE_LINES if shape == Shape.CIRCLES else min(GUIDE_WINDOWS * size, CIRCLE_LINES)

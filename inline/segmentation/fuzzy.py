@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,14 @@ class Metric(StrEnum):
     EUCLIDEAN = "euclidean"
     MAHALANOBIS = "mahalanobis"  # each cluster has a shape of its own, and all have one volume (Gustafson and Kessel)
     LIKELIHOOD = "likelihood"  # each has its own shape, volume and share of the pixels (Gath and Geva)
+
+
+class Clusters(NamedTuple):
+    """In the spectra's own units."""
+
+    centres: Doubles
+    whiteners: Doubles
+    log_priors: Floats
 
 
 class Partition:
@@ -49,6 +58,15 @@ class Partition:
     @property
     def centres(self) -> Doubles:
         return np.asarray(self._centres * self._unit + self._origin)
+
+    @property
+    def clusters(self) -> Clusters:
+        return Clusters(self.centres, self._whiteners.astype(np.float64) / self._unit, self._log_priors)
+
+    @clusters.setter
+    def clusters(self, clusters: Clusters) -> None:
+        self._centres = (clusters.centres - self._origin) / self._unit
+        self._whiteners, self._log_priors = (clusters.whiteners * self._unit).astype(np.float32), clusters.log_priors
 
     @property
     def memberships(self) -> Floats:
@@ -108,8 +126,7 @@ class Partition:
     def carried_to(self, spectra: Floats) -> "Partition":
         """The same clusters over other spectra, before their first round."""
         other = Partition(spectra, self.centres)
-        other.metric, other._log_priors = self.metric, self._log_priors
-        other._whiteners = self._whiteners * np.float32(other._unit / self._unit)
+        other.metric, other.clusters = self.metric, self.clusters
         return other
 
     def applied_to(self, spectra: Floats) -> "Partition":

@@ -12,18 +12,16 @@ from inline.errors import InputError
 from inline.files.arrays import size_text
 from inline.files.label_numbers import HIGHEST_NUMBER
 from inline.labels import MOST_CLASSES
-from inline.segmentation.labelling import Labelling
-from inline.segmentation.options import TAKES, Distance, Method, Options, Shape
+from inline.segmentation.bands import band_spans
+from inline.segmentation.blocks import LabelBlocks
+from inline.segmentation.options import Method, Options, Shape
 from inline.segmentation.pixels import Found, Pixels
-from inline.segmentation.sources import Source, Spans, require_same_bands
+from inline.segmentation.sources import Source, require_same_bands
 from inline.segmentation.stacks import Stack
-from inline.spectra.colour import colour_weights
 
 EXCERPT_VALUES = 1 << 26  # a method learns from no more than this
 MOST_VALUES = 1 << 29  # but one that looks at whole pieces holds the picture, up to this
 NIBLACK_VALUES = 16  # for every pixel: it filters the belt too, in doubles
-FEMOS_BANDS = 56  # leaves several bands within an absorption line
-COVARIANCE_BANDS = 16  # a covariance for each cluster costs the square of the bands, for every pixel in every round
 COUNTED = ("circles", "split_regions", "regions")  # facts that would be true only of an excerpt
 
 # Each is imported when it is used, since some need scikit-learn or scikit-image.
@@ -63,7 +61,7 @@ class Segmentation:
 class Learnt:
     """A segmentation whose labels may be still to work out."""
 
-    each: list[Labelling]
+    each: list[LabelBlocks]
     highest: int  # no label number is higher
     names: dict[int, str]
     facts: dict[str, Any]
@@ -89,14 +87,14 @@ def segment_together(
 ) -> Segmentation:
     """Finds one set of classes for several pictures. Classes that have no meaning are numbered from the largest."""
     learnt = learn(sources, options, labels)
-    return Segmentation([labelling.whole() for labelling in learnt.each], learnt.names, learnt.facts)
+    return Segmentation([blocks.whole() for blocks in learnt.each], learnt.names, learnt.facts)
 
 
 def learn(sources: Sequence[Source], options: Options, labels: Sequence[NDArray[Any]] | None = None) -> Learnt:
     """As `segment_together`, for sources whose labels may be too large to hold."""
     require_same_bands(sources)
     _check_labels(sources, options, labels)
-    spans = _band_spans(options, sources[0])
+    spans = band_spans(options, sources[0])
     stack = Stack(sources, spans, labels, NIBLACK_VALUES if options.method == Method.NIBLACK else 1)
     is_whole = _is_held_whole(stack, options)
     pixels = stack.whole() if is_whole else stack.excerpt(EXCERPT_VALUES)
@@ -110,11 +108,11 @@ def learn(sources: Sequence[Source], options: Options, labels: Sequence[NDArray[
     names = found.names or {int(numbers[each]): name for each, name in found.some_names.items()}
     if is_whole:
         picture = pixels.picture(numbers[found.classes])
-        each = list(map(Labelling.of_array, sources, stack.parted(picture)))
+        each = list(map(LabelBlocks.of_array, sources, stack.parted(picture)))
         return Learnt(each, int(picture.max()), names, found.facts)
     assert found.classifier
     each = [
-        Labelling.by_classifier(source, spans, found.classifier, numbers, labels[place] if labels else None)
+        LabelBlocks.by_classifier(source, spans, found.classifier, numbers, labels[place] if labels else None)
         for place, source in enumerate(sources)
     ]
     facts = {name: fact for name, fact in found.facts.items() if name not in COUNTED}
@@ -146,39 +144,6 @@ def _check_labels(sources: Sequence[Source], options: Options, labels: Sequence[
             raise InputError(f"the labels are {sizes}")
         if numbers.dtype.kind not in "ui":
             raise InputError(f"labels are whole numbers, not {numbers.dtype}")
-
-
-def _band_spans(options: Options, source: Source) -> Spans:
-    """The runs of bands whose means the method works on."""
-    bands = source.bands
-    if options.method == Method.SPLIT_MERGE:
-        return np.array(
-            [np.flatnonzero(weights)[[0, -1]] + [0, 1] for weights in colour_weights(bands, source.wavelengths_nm).T]
-        )
-    if options.band is not None:
-        band = _band_number(options.band, source)
-        return np.array([[band, band + 1]])
-    most = options.most_bands or bands
-    if "band" in TAKES[options.method]:
-        most = 1
-    elif not options.most_bands and (options.method == Method.FMLE or options.distance == Distance.MAHALANOBIS):
-        most = COVARIANCE_BANDS
-    elif not options.most_bands and options.method == Method.FEMOS:
-        most = FEMOS_BANDS
-    firsts = np.arange(0, bands, -(-bands // most))
-    return np.column_stack([firsts, [*firsts[1:], bands]])
-
-
-def _band_number(band: float, source: Source) -> int:
-    """A wavelength's nearest band; or, where there are no wavelengths, a band counted from 1."""
-    nm = source.wavelengths_nm
-    if nm is None:
-        if band not in range(1, source.bands + 1):
-            raise InputError(f"{source.name} has no wavelengths, so band is a number from 1 to {source.bands}")
-        return int(band) - 1
-    if not nm[0] - 10 <= band <= nm[-1] + 10:
-        raise InputError(f"band is a wavelength, and {source.name} runs from {nm[0]:g} to {nm[-1]:g} nm, not {band:g}")
-    return int(np.abs(nm - band).argmin())
 
 
 def _label_numbers(found: Found) -> NDArray[Any]:

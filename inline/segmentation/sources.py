@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from inline.errors import InputError
-from inline.files.arrays import Cube, size_text, strips_of
+from inline.files.arrays import Cube, read_only, size_text, strips_of
 from inline.files.captures import capture_of
 from inline.files.masks import packed_mask
 from inline.parallel import Result, in_threads
@@ -121,13 +121,6 @@ def gather(strip: Floats, mask: Mask, spans: Spans | None = None) -> tuple[Mask,
     mask, spectra = np.array(mask, order="C"), np.empty((int(np.count_nonzero(mask)), len(spans)), np.float32)
     means = np.empty((len(spans), strip.shape[2] | LANES), np.float32)  # rows a power of two apart would thrash
     return mask, spectra[: _gather(read_only(strip), mask, spans, means, spectra)]
-
-
-def read_only(strip: Floats) -> Floats:
-    """Else numba would compile a kernel once for writable strips and once for the others."""
-    strip = strip.view()
-    strip.setflags(write=False)
-    return strip
 
 
 @kernel

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from inline.segmentation.labelling import Labelling
+from inline.files.arrays import read_only
+from inline.segmentation.blocks import LabelBlocks
 from inline.segmentation.pixels import Doubles
-from inline.segmentation.sources import Source, read_only
+from inline.segmentation.sources import Source
 from inline.spectra.calibration import LARGEST_VALUE
 from inline.spectra.colour import SCREEN_GAMMA, colour_weights, screen_levels, white_level
 from inline.spectra.preprocessing import THESIS_SMOOTHING, Preprocessing
@@ -52,10 +53,10 @@ class Survey:
         self._previews: list[Floats] = []
         self._preview_labels: list[NDArray[Any]] = []
 
-    def through(self, labelling: Labelling) -> Iterator[NDArray[Any]]:
+    def through(self, blocks: LabelBlocks) -> Iterator[NDArray[Any]]:
         """A source's labels, a block at a time."""
         previews, preview_labels = [], []
-        for block in labelling.each_block(partial(self._block, labelling.source)):
+        for block in blocks.each_block(partial(self._block, blocks.source)):
             self._totals += block.totals
             previews.append(block.preview)
             preview_labels.append(block.preview_labels)
@@ -122,7 +123,7 @@ def class_spectra(image: ArrayLike, labels: ArrayLike) -> dict[int, Floats]:
     """The mean spectrum of each label number but 0."""
     source, numbers = Source.of_array(image, labels), np.asarray(labels)
     survey = Survey([source], int(numbers.max()))
-    list(survey.through(Labelling.of_array(source, numbers)))
+    list(survey.through(LabelBlocks.of_array(source, numbers)))
     summary = survey.summary()
     return dict(zip(summary.numbers.tolist(), summary.spectra, strict=True))
 

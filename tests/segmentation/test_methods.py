@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from inline.errors import InputError
-from inline.segmentation import labelling, methods, sources
+from inline.segmentation import blocks, c_means, methods, sources
 from inline.segmentation.femos import femos
 from inline.segmentation.methods import METHODS, segment, segment_together
 from inline.segmentation.options import TAKES, Method, Options
@@ -150,10 +150,19 @@ def test_a_picture_too_large_to_hold_is_learnt_in_part_and_labelled_as_if_whole(
     assert np.sum(found.labels != whole.labels) <= (5 if method == "sg-fcm" else 0)  # its guide has a history
 
 
+@pytest.mark.parametrize("distance", ["euclidean", "mahalanobis"])
+@pytest.mark.parametrize("method", [c_means.fcm_majority, c_means.ggc_fcm, c_means.sg_fcm, c_means.csi_fcm])
+def test_what_is_learnt_gives_the_same_classes_again_even_where_they_overlap(method, distance):
+    image = spotted(noise=0.1)[0].astype(np.float32)
+    pixels = Pixels(np.ones(image.shape[:2], bool), image.reshape(-1, 3))
+    found = method(pixels, Options(Method.FCM, classes=5, distance=distance))
+    assert np.mean(found.classifier.classify(pixels) == found.classes) > 0.995
+
+
 def hold_little(monkeypatch):
     monkeypatch.setattr(methods, "EXCERPT_VALUES", 200_000)
     monkeypatch.setattr(methods, "MOST_VALUES", 200_000)
-    monkeypatch.setattr(labelling, "BLOCK_VALUES", 50_000)
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 50_000)
     monkeypatch.setattr(sources, "STRIP_VALUES", 10_000)
 
 

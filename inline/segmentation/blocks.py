@@ -17,7 +17,7 @@ BLOCK_MARGINS = 8  # a block is this many times as long as its margin, where the
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelBlocks:
     source: Source
     label: Callable[[slice], NDArray[Any]]  # gives the label numbers of some lines
     block_lines: int
@@ -46,8 +46,8 @@ class Labelling:
 
     def each_block(self, work: Callable[[slice, NDArray[Any]], Result]) -> Iterator[Result]:
         """What `work` makes of each block's lines and labels, on all cores."""
-        blocks = self.source.cuts(step=self.block_lines)
-        return in_threads(lambda lines: work(lines, self.label(lines)), blocks, self.most_at_once)
+        cuts = self.source.cuts(step=self.block_lines)
+        return in_threads(lambda lines: work(lines, self.label(lines)), cuts, self.most_at_once)
 
     def whole(self) -> NDArray[Any]:
         return np.concatenate(list(self.each_block(lambda _, labels: labels)))
