@@ -27,6 +27,8 @@ from inline.lanes import aligned_zeros as aligned_zeros
 ALL_LANES = (1 << LANES) - 1
 _CPU_FEATURES = vars(numba.config)["CPU_FEATURES"]
 WIDE_REGISTERS = "+avx512f" in (binding.get_host_cpu_features().flatten() if _CPU_FEATURES is None else _CPU_FEATURES)
+# AMD's cores fetch fastest into their first cache. Intel's can have more lines on the way to their second.
+_PREFETCH_LOCALITY = 3 if binding.get_host_cpu_name().startswith("znver") else 2
 
 Vector = Any
 Block = Any
@@ -181,7 +183,7 @@ def fence(e: _Emitter) -> None:
 @_operation(types.none)
 def prefetch(e: _Emitter) -> None:
     """prefetch(array, place): starts fetching a cache line. A place outside the array is harmless."""
-    e.call("llvm.prefetch.p0", ir.VoidType(), e.address(ir.IntType(8)), _INT(0), _INT(2), _INT(1))
+    e.call("llvm.prefetch.p0", ir.VoidType(), e.address(ir.IntType(8)), _INT(0), _INT(_PREFETCH_LOCALITY), _INT(1))
 
 
 @_operation(_vector)
@@ -247,6 +249,20 @@ def exp2(x: Vector) -> Vector:
 def first_lane(e: _Emitter) -> Any:
     """first_lane(mask): the number of its lowest set bit."""
     return e.call("llvm.cttz.i64", cgutils.intp_t, e.number(0), _BIT(0))
+
+
+@_operation(types.intp)
+def lane_count(e: _Emitter) -> Any:
+    """lane_count(mask): how many of its bits are set."""
+    return e.call("llvm.ctpop.i64", cgutils.intp_t, e.number(0))
+
+
+@step
+def first_run(mask: int) -> tuple[int, int, int]:
+    """Where a mask's lowest run of set bits starts and stops, and the mask without it."""
+    start = first_lane(mask)
+    stop = start + first_lane(~(mask >> start))
+    return start, stop, mask >> stop << stop
 
 
 @_operation(lambda template: types.UniTuple(_vector, len(template)))

@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool, model_validator
 from drivers.settings import NotNegative, Positive, Settings
 
 Valve = Annotated[int, Field(ge=0, le=255, strict=True)]
+Stretch = tuple[int, float, float]  # one of an outlet's lanes, and from where to where along the belt it has work
 
 
 @dataclass(frozen=True)

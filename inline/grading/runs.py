@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.labels import BELT
-from inline.vectors import ALL_LANES, LANES, first_lane, kernel, load_within, routine, step
+from inline.vectors import ALL_LANES, LANES, first_lane, kernel, lane_count, load_within, routine, step
 
 # `former` is the label under the model that was just replaced, for pieces that began before the change.
 RUN = np.dtype([("line", "i4"), ("start", "i4"), ("stop", "i4"), ("label", "u1"), ("former", "u1")], align=True)
@@ -37,8 +37,7 @@ def _mark_ends(labels: NDArray[np.uint8], former: NDArray[np.uint8], samples: in
             first = line * samples + tile * LANES
             lanes = _changes(labels, first) | (0 if former is labels else _changes(former, first))
             ends[line, tile] = lanes = lanes if tile + 1 < ends.shape[1] else lanes & (last - 1) | last
-            while lanes:
-                count, lanes = count + 1, lanes & (lanes - 1)
+            count += lane_count(lanes)
     return count
 
 

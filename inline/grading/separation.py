@@ -18,6 +18,7 @@ from inline.vectors import (
     Floats,
     Vector,
     first_lane,
+    first_run,
     kernel,
     lane_numbers,
     least,
@@ -115,9 +116,8 @@ def _cut(cuts: Cuts, count: int, pile: int, patch: int, start: int, stop: int) -
 @step
 def _cut_lanes(cuts: Cuts, count: int, pile: int, patch: int, column: int, lanes: int) -> int:
     while lanes:
-        first = first_lane(lanes)
-        stop = first + first_lane(~(lanes >> first))
-        count, lanes = _cut(cuts, count, pile, patch, column + first, column + stop), lanes >> stop << stop
+        first, stop, lanes = first_run(lanes)
+        count = _cut(cuts, count, pile, patch, column + first, column + stop)
     return count
 
 

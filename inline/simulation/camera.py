@@ -95,23 +95,29 @@ class SimulatedCamera:
         self._pace.skip_until(self._pulse_time(now_s) - BUFFERED_S)
         if not (frames := self._pace.due(self._pulse_time(now_s), len(into))):
             return []
-        settings, world = self._settings, self._world
+        settings = self._settings
         lines = into[: len(frames)].reshape(-1, *into.shape[2:])
-        if not settings.area:  # a frame is stamped in the middle of its first row
+        if settings.rows > 1 and not settings.area:  # a frame is stamped in the middle of its first row
             frames = [Frame(one.id, one.time_s - (settings.rows - 1) / settings.rate_hz / 2) for one in frames]
+        self._draw(frames, now_s, lines)
+        if settings.triggered:
+            return [Frame(one.id, self._time_of(one.time_s * self._full_speed_mm_s, now_s)) for one in frames]
+        return frames
+
+    def _along_mm(self, frames: list[Frame], now_s: float) -> NDArray[np.float64]:
+        """Where in the scene each row looks."""
+        settings, world = self._settings, self._world
         row_times = [
             one.time_s + (not settings.area) * row / settings.rate_hz for one in frames for row in range(settings.rows)
         ]
         if settings.triggered:
             shift_mm = world.scene_mm(now_s) - world.travel_mm(now_s)
             along_mm = np.array(row_times) * self._full_speed_mm_s + shift_mm
-            frames = [Frame(one.id, self._time_of(one.time_s * self._full_speed_mm_s, now_s)) for one in frames]
         else:
             along_mm = np.array([world.scene_mm(time_s) for time_s in row_times])
         if settings.area:
             along_mm += np.tile(np.arange(settings.rows) * settings.mm_per_pixel, len(frames))
-        self._draw(along_mm - settings.offset_mm, lines, frames[0].id * settings.rows)
-        return frames
+        return along_mm - settings.offset_mm
 
     def _time_of(self, travel_mm: float, now_s: float) -> float:
         early_s, late_s = now_s - 60, now_s
@@ -120,8 +126,9 @@ class SimulatedCamera:
             early_s, late_s = (middle_s, late_s) if self._world.travel_mm(middle_s) < travel_mm else (early_s, middle_s)
         return late_s
 
-    def _draw(self, along_mm: NDArray[np.float64], lines: NDArray[Any], first_line: int) -> None:
+    def _draw(self, frames: list[Frame], now_s: float, lines: NDArray[Any]) -> None:
         state, rows = self._world.state, self._settings.rows
+        first_line = frames[0].id * rows
         if state["camera_frozen"][self._camera]:
             lines.reshape(-1, *self._last.shape)[:] = self._last
         elif IN_VIEW[state["in_view"]] == "white" and not self._closed:
@@ -132,7 +139,7 @@ class SimulatedCamera:
             for index, line in enumerate(lines):
                 line[:] = self._loop[(first_line + index) % len(self._loop)]
         else:
-            along_mm = along_mm - NOT_FED_MM if state["in_view"] else along_mm
+            along_mm = self._along_mm(frames, now_s) - NOT_FED_MM * bool(state["in_view"])
             self._renderer.render(along_mm, lines, first_line, 0.0 if self._closed else float(state["lamp"]))
             if state["wet_mm"][1]:
                 self._blur(lines, *state["wet_mm"].tolist())

@@ -18,6 +18,7 @@ from inline.vectors import (
     empty_vectors,
     fence,
     first_lane,
+    first_run,
     kernel,
     load,
     load_within,
@@ -44,7 +45,7 @@ View = tuple[NDArray[np.uint16], NDArray[np.int64], Floats]  # the lanes in view
 Band = tuple[Raw, Floats, Floats]  # counts, dark and gain: flat, from the start of one band
 
 GROUP_PIXELS = 8192  # lines are taken in groups that share each band's references while those are in the cache
-BANDS_AHEAD = 3  # of prefetching
+SPANS_AHEAD, MOST_BANDS_AHEAD = 200, 16  # of prefetching
 
 
 @step
@@ -111,9 +112,8 @@ def _product_lanes(sums: Floats, tile: int, belt: Floats, length: float) -> Any:
 def _add_spans(product: int, tag: int, in_raw: int, in_cells: int, spans: Spans, count: int, tags: Tags) -> int:
     """Appends a mask's pixels, given its first lane's tag and offsets. spans[count] holds the next free place."""
     while product:
-        lane = first_lane(product)
-        length, place = first_lane(~(product >> lane)), spans[count, PLACE]
-        product &= -1 << (lane + length)
+        lane, stop, product = first_run(product)
+        length, place = stop - lane, spans[count, PLACE]
         for i in range(LANES):
             tags[np.uintp(place + i)] = tag + (lane + i << COLUMN_SHIFT)
         room = 0
@@ -190,10 +190,11 @@ def _write_tiles(
 ) -> None:
     """All bands of a group's product pixels, and then their tags."""
     bands, padded, pixels = cells.shape[1], cells.shape[3], spans[-1, PLACE]
+    ahead = min(1 + SPANS_AHEAD // len(spans), MOST_BANDS_AHEAD) * samples
     for number in range(bands):
         band = counts[number * samples :], flat_cells[2 * number * padded :], flat_cells[(2 * number + 1) * padded :]
         now, before, into = packed[number % 2], packed[1 - number % 2], tiles[: len(tiles) if number else 0, number - 1]
-        odd = _pack_band(band, spans[:-1], BANDS_AHEAD * samples, full_scale, boost, now, before, into)
+        odd = _pack_band(band, spans[:-1], ahead, full_scale, boost, now, before, into)
         if odd:
             _mend(band, spans, odd, full_scale, boost, now, tags)
         store(now, (pixels,), 0.0)

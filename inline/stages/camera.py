@@ -16,7 +16,7 @@ from inline.stages.sizes import most_frames
 GRAB_S = 0.02
 # Each message wakes every stage, which costs more than a line's work. So a fast camera's frames go several at a time,
 # and so do any camera's once no product has been seen for a while. A pause takes this share of the software's time.
-FAST_PER_S, FAST_SHARE, LONGEST_FAST_PAUSE_S = 1250, 0.06, 0.002
+FAST_PER_S, FAST_SHARE, LONGEST_FAST_PAUSE_S = 1250, 0.1, 0.004
 IDLE_AFTER_S, IDLE_SHARE, LONGEST_IDLE_PAUSE_S = 0.5, 0.12, 0.015
 
 

@@ -11,7 +11,7 @@ from inline.grading.shots import Opening
 from inline.settings.line import Line
 from inline.stages.travel import EncoderTravel, Travel
 
-AHEAD_S = 0.6
+AHEAD_S = 2.0  # a pulse that is further off waits here, since the controller's clock drifts
 # A pulse that goes by time on a belt of changing speed is stamped as late as is safe.
 GUESSED_AHEAD_S = 0.1
 STANDING_MM = 100.0

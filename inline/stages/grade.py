@@ -10,6 +10,7 @@ from inline.grading.grader import Cutoffs, Graded, Grader, warm_grading
 from inline.grading.inspection import Inspection
 from inline.grading.recipe import REJECT, Recipe
 from inline.grading.runs import NO_RUNS, RUN
+from inline.grading.valve_lanes import ValveLanes
 from inline.grading.views import each_view, split_views
 from inline.settings.budget import Budget
 from inline.settings.bundles import Bundle, Setup
@@ -42,7 +43,9 @@ class GradeStage(Stage):
         self._ledgers = [Ledger(name, air) for name in line.cameras]
         self._origins, self._share = Origins(list(line.cameras)), ShareWatch()
         self._aftermath = Aftermath(settle_mm - line.upstream_mm)
+        self._lanes = {name: ValveLanes(outlet) for name, outlet in line.outlets.items()}
         self._shots: list[Shot] = []
+        self._uncounted: list[Graded] = []  # until their shots are on the way
         self._blind_mm = self._reported_mm = -math.inf
         self._running = set(range(len(line.cameras)))
 
@@ -57,9 +60,12 @@ class GradeStage(Stage):
     def receive(self, messages: Sequence[Message]) -> Iterator[Message]:
         for message in messages:
             if isinstance(message, Labelled):
-                self._take(message, self._grader_for(message.strip))
+                grader = self._grader_for(message.strip)
+                self._take(message, grader)
                 if self._shots:
                     yield self._verdicts()
+                if self._uncounted:
+                    self._count_all(grader)
             elif isinstance(message, ShotOutcome):
                 self._note_outcome(message)
             elif isinstance(message, End):
@@ -106,7 +112,7 @@ class GradeStage(Stage):
                 self._tell_of(bridged)
                 edges_mm[0] = bridged.from_mm
             for view in split_views(self.line.geometries, camera, edges_mm, np.frombuffer(message.runs, RUN)):
-                self._judge(grader, grader.add(*view), strip.frame_s)
+                self._aim(grader.add(*view), strip.frame_s)
         if len(self._ledgers) > 1:
             self._give_up_waiting(grader, to_mm - self._most_lag_mm)
 
@@ -129,16 +135,16 @@ class GradeStage(Stage):
             return
 
         if gap.handled == "ejected":
-            cover = np.array([place.across_mm, place.across_to_mm, gap.from_mm, gap.to_mm], np.float64)
+            cover = np.array([[place.across_mm, place.across_to_mm, gap.from_mm, gap.to_mm]], np.float64)
             middle = (gap.from_mm + gap.to_mm) / 2, (place.across_mm + place.across_to_mm) / 2
             outlet = recipe.recheck_outlet if place.views_deg else recipe.reject_outlet
-            self._shots.append(Shot(None, outlet, cover.tobytes(), *middle, gap.to_mm))
+            self._shots.append(Shot(None, outlet, *self._lanes[outlet].under(cover), *middle, gap.to_mm))
         else:
             self._blind_mm = max(self._blind_mm, gap.to_mm)
             if loss not in LASTING:
                 self.raise_fault(Fault.OVERLOADED if loss == Loss.OVERLOAD else Fault.BELT_UNSEEN, detail, FAULT_S)
         for view, edges_mm, _ in split_views(self.line.geometries, camera, np.array([gap.from_mm, gap.to_mm]), NO_RUNS):
-            self._judge(grader, grader.add_gap(view, *edges_mm.tolist()))
+            self._aim(grader.add_gap(view, *edges_mm.tolist()))
         self._tell_of(gap)
 
     def _tell_of(self, gap: Gap) -> None:
@@ -151,16 +157,21 @@ class GradeStage(Stage):
         self.counts[f"gaps/{gap.handled}"] += 1
         self.events.append(gap)
 
-    def _judge(self, grader: Grader, looks: list[Graded], frame_s: float | None = None) -> None:
+    def _aim(self, looks: list[Graded], frame_s: float | None = None) -> None:
+        self._uncounted += looks
         for graded in looks:
-            verdict, piece = graded.verdict, graded.verdict.piece
             if graded.cover is not None:
+                outlet, piece = graded.verdict.outlet, graded.verdict.piece
                 place = piece.along_mm, piece.across_mm, graded.seen_mm, frame_s
-                self._shots.append(Shot(piece.id, verdict.outlet, graded.cover.tobytes(), *place))
+                self._shots.append(Shot(piece.id, outlet, *self._lanes[outlet].under(graded.cover), *place))
+
+    def _count_all(self, grader: Grader) -> None:
+        for graded in self._uncounted:
             if graded.cut:
-                self.raise_fault(Fault.STREAK, f"{piece.across_mm:.0f} mm across the belt", ALARM_S)
+                self.raise_fault(Fault.STREAK, f"{graded.verdict.piece.across_mm:.0f} mm across the belt", ALARM_S)
             if graded.ended:
                 self._count(graded, grader)
+        self._uncounted.clear()
 
     def _count(self, graded: Graded, grader: Grader) -> None:
         verdict, piece = graded.verdict, graded.verdict.piece
@@ -204,7 +215,8 @@ class GradeStage(Stage):
 
     def _finish(self) -> Iterator[Message]:
         if self._grader:
-            self._judge(self._grader, self._grader.finish())
+            self._aim(self._grader.finish())
+            self._count_all(self._grader)
             yield self._verdicts()
         self.finished = True
         yield End(0)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from drivers.valves.base import Arming
+from inline.grading.geometry import Stretch
 from inline.settings.bundles import Bundle, Calibration
 
 FIRED, LATE, OUT_OF_REACH, VALVES_OFF = "fired", "late", "out of reach", "valves off"  # outcomes of shots
@@ -95,7 +96,8 @@ class Labelled(Wire):
 class Shot(Struct, array_like=True, gc=False):
     piece: int | None  # None for a gap
     outlet: str
-    cover: bytes  # rectangles of float64: across from, across to, along from, along to
+    stretches: list[Stretch]
+    to_mm: float  # where its cover ends
     along_mm: float
     across_mm: float
     seen_mm: float  # the travel at which its last line was captured
@@ -114,7 +116,7 @@ class ShotOutcome(Wire):
     outlet: str
     along_mm: float
     outcome: str  # "fired", or why not
-    air: list[tuple[float, float, float, float]]  # as a shot's cover; none unless it was fired
+    air: list[tuple[float, float, float, float]]  # across from, across to, along from, along to; if it was fired
 
 
 class End(Wire):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import sub
 
 from inline.grading.geometry import Geometry
 from inline.settings.line import CameraMount
@@ -40,6 +41,19 @@ class Placer:
             ends_mm[: self._rows] = [
                 round(self.complete_mm + (row + 1) * self._pitch_mm, 3) for row in range(self._rows)
             ]
+        if self._is_regular(frames, edges_mm := [self.complete_mm, *ends_mm]):
+            self._next_id, self.complete_mm = frames.ids[-1] + 1, ends_mm[-1]
+            yield Strip(self._camera, len(ends_mm), edges_mm, frames.entry)
+        else:
+            yield from self._frame_by_frame(frames, ends_mm)
+
+    def _is_regular(self, frames: Frames, edges_mm: list[float]) -> bool:
+        """Whether the rows follow on from the last, with no gap and no repeat."""
+        ids, steps_mm = frames.ids, sorted(map(sub, edges_mm[1:], edges_mm))
+        whole = ids[0] == self._next_id == ids[-1] + 1 - len(ids) and not (frames.damaged or self._missed or self._area)
+        return whole and LEAST_STEP * self._pitch_mm <= steps_mm[0] and steps_mm[-1] <= self._most_step_mm
+
+    def _frame_by_frame(self, frames: Frames, ends_mm: list[float]) -> Iterator[Strip]:
         strip: Strip | None = None
         for index, number in enumerate(frames.ids):
             if self._next_id is not None:

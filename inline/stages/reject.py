@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from drivers.valves.bank import open_valves
 from drivers.valves.base import Arming, Outcome, Pulse, ValveBank
 from inline.errors import InputError
@@ -70,7 +68,6 @@ class RejectStage(Stage):
             for outlet_name, outlet in outlets.items():
                 self._outlets[outlet_name] = ShotPlanner(outlet, settings.longest_pulse_ms), dispatcher
                 self._strains[outlet_name] = Strain(outlet, settings.longest_pulse_ms, settings.duty)
-                ShotPlanner(outlet, settings.longest_pulse_ms).plan(_rectangles(bytes(32)), 1.0, 0.0)  # compiles
         self._main = self._dispatchers[line.main_controller].bank
         self._nearest_mm = min(outlet.distance_mm for outlet in line.outlets.values())
         self._farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values())
@@ -118,7 +115,7 @@ class RejectStage(Stage):
         speed_mm_s = travel.speed_mm_s()
         earliest_mm = travel.at(now_s) + speed_mm_s * (LEAST_NOTICE_S + outlet.response_ms / 1000) - outlet.distance_mm
         mm_per_ms = max(speed_mm_s, SLOWEST_PLANNED * self.line.belt.speed_mm_s) / 1000
-        openings = planner.plan(_rectangles(shot.cover), mm_per_ms, earliest_mm)
+        openings = planner.plan(shot.stretches, mm_per_ms, earliest_mm)
         if not openings:
             # With none, the valves are booked for all of it already.
             return self._conclude(_Firing(shot, [], outcome=LATE if openings is None else FIRED))
@@ -147,7 +144,7 @@ class RejectStage(Stage):
         air = [(*outlet.across_of(*opening[:2]), *opening[2:]) for opening in firing.openings if outcome == FIRED]
         self._outcomes.append(ShotOutcome(shot.piece, shot.outlet, shot.along_mm, outcome, air))
         if outcome != FIRED and self._blind_mm is not None:
-            self._blind_mm = max(self._blind_mm, float(_rectangles(shot.cover)[:, 3].max(initial=-math.inf)))
+            self._blind_mm = max(self._blind_mm, shot.to_mm)
         if outcome not in (FIRED, VALVES_OFF):
             self.raise_fault(Fault.ESCAPED, f"{outcome}, at {shot.across_mm:.0f} mm across the belt", ALARM_S)
 
@@ -264,7 +261,3 @@ class RejectStage(Stage):
     def close(self) -> None:
         for dispatcher in self._dispatchers.values():
             dispatcher.bank.close()
-
-
-def _rectangles(cover: bytes) -> Any:
-    return np.frombuffer(cover, np.float64).reshape(-1, 4)

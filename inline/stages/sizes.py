@@ -7,7 +7,7 @@ from inline.settings.line import CameraMount, Line
 from inline.spectra.tiles import Tiles
 from inline.stages.ring import RingShape
 
-STRIP_BYTES = 16 << 20
+STRIP_BYTES = 32 << 20
 STRIP_S = 0.02
 RINGS_BYTES, LEAST_RINGS_BYTES = 800e6, 280e6
 PROCESSES_BYTES = 260e6  # that each camera's three take of those

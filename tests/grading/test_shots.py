@@ -5,17 +5,22 @@ from hypothesis import strategies as st
 
 from inline.grading.geometry import Outlet
 from inline.grading.shots import ShotPlanner
+from inline.grading.valve_lanes import ValveLanes
 from tests.twins.grading import lanes_over
 
 STEP_MM = 0.25
 
 
 def planner(longest_on_ms=250.0, **keys):
-    return ShotPlanner(Outlet(**{"distance_mm": 300.0, "valves": 16, "pitch_mm": 5.0, **keys}), longest_on_ms)
+    outlet = Outlet(**{"distance_mm": 300.0, "valves": 16, "pitch_mm": 5.0, **keys})
+    return ValveLanes(outlet), ShotPlanner(outlet, longest_on_ms)
 
 
 def plan(shots, *rectangles, earliest_mm=-1e9):
-    return shots.plan(np.frombuffer(np.array(rectangles, np.float64).tobytes()).reshape(-1, 4), 1.0, earliest_mm)
+    lanes, planner = shots
+    stretches, to_mm = lanes.under(np.array(rectangles, np.float64))
+    assert to_mm == max(rectangle[3] for rectangle in rectangles)
+    return planner.plan(stretches, 1.0, earliest_mm)
 
 
 def fry(across_mm, along_mm, slope, lines):
