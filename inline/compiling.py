@@ -51,6 +51,11 @@ def routine(function: Function) -> Function:
     return cast(Function, _compiled(_nrt=False, no_cpython_wrapper=True)(function))
 
 
+def exact(function: Function) -> Function:
+    """A part of a kernel whose arithmetic is done just as it is written."""
+    return cast(Function, _compiled(fastmath=False, no_cpython_wrapper=True)(function))
+
+
 @contextmanager
 def _no_collection() -> Iterator[None]:
     """Collecting garbage would take a fifth of the time to compile."""

@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from inline.compiling import exact as exact
 from inline.compiling import kernel as kernel
 from inline.compiling import routine as routine
 from inline.compiling import step as step

@@ -48,7 +48,7 @@ class Inspection:
             )
 
     def shape(self, patches: Records) -> Shape:
-        return Shape(*outline(patches, self._gauges).round(3).tolist())
+        return Shape(*outline(patches, self._gauges))
 
     def piece(self, number: int, patches: Records, shape: Shape, former: bool) -> Piece:
         if self._fruit:
@@ -61,7 +61,7 @@ class Inspection:
         areas, spots = measure(patches, self._gauges, self._groups, former)
         classes_mm2: dict[str, float] = {}
         readable_shares = []
-        for names, by_code in zip(self._names, areas.round(3).tolist(), strict=True):
+        for names, by_code in zip(self._names, areas.tolist(), strict=True):
             for name, area in zip(names, by_code, strict=False):
                 if area > classes_mm2.get(name, 0):
                     classes_mm2[name] = area
@@ -69,8 +69,8 @@ class Inspection:
                 readable_shares.append(round(1 - by_code[GLARE] / inner_mm2, 3))
         readable_share = min(readable_shares, default=0.0)  # a piece that is all rim shows nothing of itself
 
-        worst = (spots[0] if len(spots) == 1 else spots.max(axis=0)).round(3).tolist()
-        found = [Spots(classes, *sizes) for classes, sizes in zip(self._group_classes, worst, strict=True) if sizes[0]]
+        groups = zip(self._group_classes, spots.tolist(), strict=True)
+        found = [Spots(classes, *sizes) for classes, sizes in groups if sizes[0]]
         return classes_mm2, found, readable_share
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from inline.grading.pieces import Records
 from inline.labels import BELT
-from inline.vectors import kernel, routine, step
+from inline.vectors import exact, kernel, routine, step
 
 # How one camera's pixels are measured. Defects do not count within `rim` pixels of the belt, where the two mix,
 # nor where they are the minority within `clean_up_rows` and `clean_up_samples` of a pixel.
@@ -37,13 +37,13 @@ class Shape(NamedTuple):
 
 @kernel
 def measure(patches: Records, gauges: Records, groups: NDArray[np.bool_], former: bool) -> tuple[Floats, Floats]:
-    """Returns the area of each camera × code, and the spots of each camera × group.
+    """Returns the area of each camera × code, and each group's spots in the camera that sees the worst.
 
     groups[camera, group, code] says which labels make up a group. The rim's area stands at the belt's code, since it is
     partly belt.
     """
     cameras, group_count, codes = groups.shape
-    areas, spots = np.zeros((cameras, codes)), np.zeros((cameras, group_count, LONGEST + 1))
+    areas, spots = np.zeros((cameras, codes)), np.zeros((group_count, LONGEST + 1))
     for camera in range(cameras):
         gauge = gauges[camera]
         margin = max(1, gauge.rim, gauge.clean_up_rows, gauge.clean_up_samples)
@@ -55,18 +55,29 @@ def measure(patches: Records, gauges: Records, groups: NDArray[np.bool_], former
             members = groups[camera, group]
             pixels = _mark_evidence(patches, camera, gauge, former, image, corner, members, areas[camera], waiting)
             if pixels:
-                spot = np.empty((pixels, 2), np.int64)
-                _measure_spots(waiting, rows_mm, gauge.mm_per_pixel, spot, spots[camera, group])
+                spot, sizes = np.empty((pixels, 2), np.int64), np.zeros(LONGEST + 1)
+                _measure_spots(waiting, rows_mm, gauge.mm_per_pixel, spot, sizes)
+                for size in range(len(sizes)):
+                    spots[group, size] = max(spots[group, size], _rounded(sizes[size]))
+        for code in range(codes):
+            areas[camera, code] = _rounded(areas[camera, code])
     return areas, spots
 
 
 @kernel
-def outline(patches: Records, gauges: Records) -> Floats:
-    """The shape, in the camera that sees most."""
+def outline(patches: Records, gauges: Records) -> tuple[float, float, float, float, float, float, float]:
+    """The fields of its shape, in the camera that sees most."""
     shape = np.zeros(TAIL + 1)
     for camera in range(len(gauges)):
         _outline(patches, camera, gauges[camera], shape)
-    return shape
+    for field in range(len(shape)):
+        shape[field] = _rounded(shape[field])
+    return shape[AREA], shape[ALONG], shape[ACROSS], shape[LENGTH], shape[WIDTH], shape[ANGLE], shape[TAIL]
+
+
+@exact
+def _rounded(value: float) -> float:
+    return float(np.rint(value * 1000) / 1000)
 
 
 @routine

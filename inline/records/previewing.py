@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inline.grading.runs import RUN
+from inline.lanes import Floats
 from inline.records.previews import PreviewRing
 from inline.settings.bundles import Calibration
 from inline.settings.line import CameraMount
@@ -17,6 +18,7 @@ from inline.stages.messages import Labelled
 from inline.stages.ring import Ring
 
 SHADES = 1023
+BLOCK_ROWS = 32  # drawn together, which keeps each step's result in the cache
 
 
 class Previewer:
@@ -28,7 +30,7 @@ class Previewer:
         self._bands = (shares >= 0.5).argmax(axis=0)
         self._samples, self._step = form.samples, round(previews.layout.mm_per_pixel / mount.mm_per_pixel)
         self._levels = screen_levels(np.linspace(0, 1, SHADES + 1))
-        self._references: Prepared[tuple[NDArray[np.float32], NDArray[np.float32]]] = Prepared()
+        self._references: Prepared[tuple[Floats, Floats]] = Prepared()
 
     def prepare(self, calibration: Calibration) -> None:
         references = References.from_bytes(calibration.references)
@@ -50,21 +52,22 @@ class Previewer:
         middles_mm = (numbers + 0.5) * pixel_mm
         lines = ends_mm.searchsorted(middles_mm, "right").clip(max=len(ends_mm) - 1)
         shown = (starts_mm[lines] <= middles_mm) & (middles_mm < ends_mm[lines])
-        if not shown.any():
-            return
         try:
-            colours = self._colours(entries[lines[shown]], strips[-1].calibration)
+            references = self._references[strips[-1].calibration]
         except KeyError:  # the line does not wait for us to prepare new references
             return
-        if self._raw.holds(strips[0].entry):
-            self._previews.write(numbers[shown], colours, self._labels(heard, len(entries))[lines[shown]])
+        numbers, lines, labels = numbers[shown], lines[shown], self._labels(heard, len(entries))
+        for first in range(0, len(lines), BLOCK_ROWS):
+            own = lines[first : first + BLOCK_ROWS]
+            colours = self._colours(entries[own], *references)
+            if self._raw.holds(int(entries[own[0]])):
+                self._previews.write(numbers[first : first + BLOCK_ROWS], colours, labels[own])
 
-    def _colours(self, entries: NDArray[np.int64], calibration: int) -> NDArray[np.uint8]:
-        dark, gain = self._references[calibration]
+    def _colours(self, entries: NDArray[np.int64], dark: Floats, gain: Floats) -> NDArray[np.uint8]:
         counts = self._raw.view(0, self._raw.size)[entries[:, None] % self._raw.size, self._bands, :: self._step]
         rows = entries % len(dark) if len(dark) > 1 else 0
         shades = np.fmin(np.fmax((counts - dark[rows]) * gain[rows], 0), SHADES).astype(np.intp)
-        colours: NDArray[np.uint8] = self._levels[shades].transpose(0, 2, 1)
+        colours: NDArray[np.uint8] = self._levels.take(shades).transpose(0, 2, 1)
         return colours
 
     def _labels(self, heard: Sequence[Labelled], lines: int) -> NDArray[np.uint8]:

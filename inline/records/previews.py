@@ -73,7 +73,10 @@ class PreviewRing:
     def write(self, numbers: NDArray[np.int64], colours: NDArray[np.uint8], labels: NDArray[np.uint8]) -> None:
         slots = numbers % self.layout.rows
         self._numbers[slots] = _NO_ROW
-        self._pixels[slots] = np.dstack([colours, labels])
+        pixels = np.empty((*labels.shape, 4), np.uint8)
+        for channel, values in enumerate([*np.moveaxis(colours, 2, 0), labels]):
+            pixels[..., channel] = values
+        self._pixels[slots] = pixels
         self._numbers[slots] = numbers
         self._header["end"] = numbers[-1] + 1
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_PAGE = mmap.PAGESIZE
+_HEADER_BYTES = mmap.PAGESIZE
+_WRITTEN, _CLAIMED = range(2)  # the header: how many entries have been written, and how many may have been begun
 
 
 class RingShape(NamedTuple):
@@ -17,12 +18,8 @@ class RingShape(NamedTuple):
     dtype: str
 
     @property
-    def header_bytes(self) -> int:
-        return _PAGE * math.ceil(8 * (1 + self.slots) / _PAGE)
-
-    @property
     def bytes(self) -> int:
-        return self.header_bytes + self.slots * math.prod(self.slot_shape) * np.dtype(self.dtype).itemsize
+        return _HEADER_BYTES + self.slots * math.prod(self.slot_shape) * np.dtype(self.dtype).itemsize
 
 
 class Ring:
@@ -31,13 +28,12 @@ class Ring:
     def __init__(self, shape: RingShape, memory: mmap.mmap | None = None):
         memory = memory or mmap.mmap(-1, shape.bytes)
         self.size = shape.slots
-        header = np.frombuffer(memory, np.int64, 1 + shape.slots)
-        self._written, self._sequence = header[:1], header[1:]  # a slot's entry number plus one, or 0 while in doubt
-        self._slots = np.frombuffer(memory, shape.dtype, offset=shape.header_bytes).reshape(-1, *shape.slot_shape)
+        self._header = memoryview(memory)[:_HEADER_BYTES].cast("q")
+        self._slots = np.frombuffer(memory, shape.dtype, offset=_HEADER_BYTES).reshape(-1, *shape.slot_shape)
 
     @property
     def written(self) -> int:
-        return int(self._written[0])
+        return self._header[_WRITTEN]
 
     @property
     def room_before_wrap(self) -> int:
@@ -48,13 +44,11 @@ class Ring:
         first = self.written
         if (slot := first % self.size) + count > self.size:
             first, slot = first + self.size - slot, 0
-        self._sequence[slot : slot + count] = 0
+        self._header[_CLAIMED] = max(self._header[_CLAIMED], first + count)
         return first, self._slots[slot : slot + count]
 
     def publish(self, first: int, count: int) -> None:
-        slot = first % self.size
-        self._sequence[slot : slot + count] = np.arange(first + 1, first + count + 1)
-        self._written[0] = first + count
+        self._header[_WRITTEN] = first + count
 
     def view(self, first: int, count: int) -> NDArray[Any]:
         """Entries that were written together. Ask `holds` before and after using them."""
@@ -63,7 +57,7 @@ class Ring:
 
     def holds(self, first: int) -> bool:
         """The writer takes the oldest first, so while an entry stands, so do those that were written with it."""
-        return bool(self._sequence[first % self.size] == first + 1)
+        return self._header[_CLAIMED] - self.size <= first < self._header[_WRITTEN]
 
 
 class SharedMemory:

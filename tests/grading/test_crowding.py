@@ -131,3 +131,12 @@ def test_a_piece_that_waits_for_the_next_look_is_judged_when_a_heap_follows(code
     labels[115:122, 61:68] = code
     covers = np.concatenate([one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None])
     assert ((covers[:, 0] <= 64) & (covers[:, 1] > 64) & (covers[:, 2] == 118)).any()
+
+
+@pytest.mark.parametrize("fries", [3, 4, 9])
+def test_a_thin_body_that_joins_a_clump_late_is_judged_where_it_lies_beside_settled_pieces(fries):
+    labels = laid(*[(50 + 50 * step, 80, 80, 35 * (-1) ** step) for step in range(fries)], lines=520)
+    labels[90:175, 120:123] = labels[172:175, 80:123] = FLESH
+    labels[95:105, 120:123] = ROT
+    covers = [one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None]
+    assert any(((cover[:, 0] <= 121) & (cover[:, 1] > 121) & (cover[:, 2] == 100)).any() for cover in covers)
