@@ -20,11 +20,11 @@ LINE = np.dtype(
     [("from_mm", "f8"), ("to_mm", "f8"), ("row", "i8"), ("camera", "i4"), ("first_run", "i4"), ("last_run", "i4")],
     align=True,
 )
-# A run with its place on the belt.
+# A run with its place on the belt. The first look that included it was taken `waited_mm` after its `from_mm`.
 PATCH = np.dtype(
     [
         *[("from_mm", "f8"), ("to_mm", "f8"), ("row", "i8"), ("start", "i4"), ("stop", "i4")],
-        *[("camera", "u1"), ("label", "u1"), ("former", "u1")],
+        *[("camera", "u1"), ("label", "u1"), ("former", "u1"), ("waited_mm", "f4")],
     ],
     align=True,
 )
@@ -146,6 +146,7 @@ def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, 
         fresh[index] = taken
         patch.from_mm, patch.to_mm, patch.row, patch.camera = line.from_mm, line.to_mm, line.row, line.camera
         patch.start, patch.stop, patch.label, patch.former = run.start, run.stop, run.label, run.former
+        patch.waited_mm = np.inf
         node.parent = node.tail = taken
         node.next, node.count, node.in_view, node.piece = -1, 1, 1, np.iinfo(np.int64).max
         node.front_mm = node.judged_mm = line.from_mm
@@ -199,7 +200,9 @@ def _gather(looks: Records, nodes: Records, patches: Records, state: Any, gather
     for look in looks:
         node, count = look.first_patch, look.last_patch
         for index in range(count):
-            gathered[np.uintp(filled + index)] = patches[np.uintp(node)]
+            patch = patches[np.uintp(node)]
+            patch.waited_mm = min(patch.waited_mm, look.seen_mm - patch.from_mm)
+            gathered[np.uintp(filled + index)] = patch
             if look.ended:
                 nodes[np.uintp(node)].parent = _FREE
             node = nodes[np.uintp(node)].next

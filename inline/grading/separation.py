@@ -31,7 +31,11 @@ from inline.vectors import (
     where,
 )
 
-TAIL = AHEAD + 1  # a settled bar's last column: where its piece ends
+SETTLED, TAIL = (
+    AHEAD + 1,
+    AHEAD + 2,
+)  # a settled bar's last columns: where that look was taken, and where its piece ends
+LATER_MM = 0.01  # between two looks, at least
 SHARED_PIXELS = 3  # a pixel that is no more than this nearer to another bar may be either's
 _OWN, _NEAR = range(2)  # each bar has two piles of patches
 _PILE, _PATCH, _START, _STOP = range(4)  # a cut's columns
@@ -58,12 +62,13 @@ class Separator:
         """`end_mm` is where the clump is seen up to; nothing over `reach_mm` back from there is new."""
         self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
         known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
-        patches = _after(patches, end_mm - reach_mm - 2 * width_mm)
+        patches = _after(patches, end_mm - reach_mm - 2 * width_mm, math.inf)
         bars, heaped = find_bars(patches, self._places, width_mm, known)
         if not len(bars):
-            # What follows the settled pieces is too thin for a bar, and is judged as it is. With a heap, so is all of
-            # the clump, since a piece that an earlier look left for this one may lie beside the settled ones.
-            if len(rest := patches if heaped else _after(patches, float(known[:, TAIL].max(initial=-math.inf)))):
+            # What follows the settled pieces, or joined them later, is too thin for a bar and is judged as it is. With
+            # a heap, so is all of the clump, since a piece that an earlier look left for this one may lie anywhere.
+            settled_mm, tail_mm = known[:, SETTLED:].max(axis=0, initial=-math.inf).tolist()
+            if len(rest := patches if heaped else _after(patches, tail_mm, settled_mm)):
                 yield Part(rest, None, float(rest["from_mm"].min()), end_mm, ended)
             return
         piles, begins, extents = _share_out(patches, self._places, known, bars, width_mm)
@@ -72,18 +77,19 @@ class Separator:
             own, near, stop = begins[2 * bar : 2 * bar + 3]
             if near > own:
                 if (done := ended or tail_mm < end_mm - width_mm) and not ended:
-                    settled.append([*bars[bar].tolist(), tail_mm])
+                    settled.append([*bars[bar].tolist(), end_mm + LATER_MM, tail_mm])
                 yield Part(piles[own:near], piles[near:stop] if shared_pixels else None, front_mm, tail_mm, done)
         if settled:
             self._settled = np.array(sorted(self._settled.tolist() + settled))
 
 
 @kernel
-def _after(patches: Records, from_mm: float) -> Records:
+def _after(patches: Records, from_mm: float, looked_mm: float) -> Records:
+    """Those that end after one place, or were first looked at after another."""
     kept, count = np.empty_like(patches), 0
     for patch in patches:
         kept[count] = patch
-        count += patch.to_mm > from_mm
+        count += (patch.to_mm > from_mm) | (patch.from_mm + patch.waited_mm > looked_mm)
     return kept[:count]
 
 
@@ -123,14 +129,18 @@ def _cut_lanes(cuts: Cuts, count: int, pile: int, patch: int, column: int, lanes
 
 @step
 def _close_bars(
-    bars: Floats, along: float, across: float, slack: float, most: float, apart: Floats, close: Cuts
+    bars: Floats, along: float, across: float, looked: float, slack: float, most: float, apart: Floats, close: Cuts
 ) -> int:
-    """Lists the bars that are within `slack` of being the nearest to a place, or nearer than `most`."""
+    """Lists the bars that are within `slack` of being the nearest to a place, or nearer than `most`.
+
+    One that was settled before the place was first looked at has no claim on it.
+    """
     nearest, count = splat(np.inf), 0
     for bar in range(0, bars.shape[1], LANES):
         offsets = along - load(bars, (ALONG, bar)), across - load(bars, (ACROSS, bar))
         reaches = load(bars, (BACK, bar)), load(bars, (AHEAD, bar))
         these = distance(*offsets, load(bars, (COS, bar)), load(bars, (SIN, bar)), *reaches)
+        these = where(load(bars, (SETTLED, bar)) < looked, np.inf, these)
         store(apart, (0, bar), these)
         nearest = minimum(nearest, these)
     limit = max(least(nearest) + slack, most)
@@ -163,8 +173,9 @@ def _cut_up(
         edge_mm, pixel_mm = places[patch.camera, 0], places[patch.camera, 1]
         along_mm = (patch.from_mm + patch.to_mm) / 2 - patches[0].from_mm
         middle_mm, wide_mm = edge_mm + (patch.start + patch.stop) / 2 * pixel_mm, (patch.stop - patch.start) * pixel_mm
-        shared_mm = SHARED_PIXELS * pixel_mm
-        rivals = _close_bars(bars, along_mm, middle_mm, shared_mm + wide_mm, (width_mm + wide_mm) / 2, apart, close)
+        shared_mm, looked_mm = SHARED_PIXELS * pixel_mm, patch.from_mm + patch.waited_mm - patches[0].from_mm
+        slack_mm, most_mm = shared_mm + wide_mm, (width_mm + wide_mm) / 2
+        rivals = _close_bars(bars, along_mm, middle_mm, looked_mm, slack_mm, most_mm, apart, close)
         if close[rivals - 1] < known:
             continue
         if rivals == 1:
@@ -207,11 +218,12 @@ def _share_out(
 ) -> tuple[Records, NDArray[np.int64], Doubles]:
     """The new bars' piles and where each begins; and each bar's front, tail and pixels that are only near."""
     count = len(known) + len(bars)
-    columns = np.zeros((AHEAD + 1, (count + LANES - 1) // LANES * LANES), np.float32)
+    columns = np.zeros((SETTLED + 1, (count + LANES - 1) // LANES * LANES), np.float32)
     for bar in range(columns.shape[1]):
         for field in range(AHEAD + 1 if bar < count else 0):
             value = known[bar, field] if bar < len(known) else bars[bar - len(known), field]
             columns[field, bar] = value - patches[0].from_mm if field == ALONG else value
+        columns[SETTLED, bar] = known[bar, SETTLED] - patches[0].from_mm if bar < len(known) else np.inf
         if bar >= count:
             columns[ACROSS, bar] = 1e9
     apart, close = np.empty((2, count * LANES), np.float32), np.empty(count, np.int32)

@@ -34,7 +34,7 @@ class FruitGauge:
         }
         if not any(len(own) > PRODUCT + 1 for own in names):
             self._classes = []
-        speck = np.array([(row, row + 1, row, 0, 4, 0, UNKNOWN, UNKNOWN) for row in range(4)], PATCH)
+        speck = np.array([(row, row + 1, row, 0, 4, 0, UNKNOWN, UNKNOWN, 0) for row in range(4)], PATCH)
         self.piece(0, speck, former=False)  # compiles the kernels
 
     def piece(self, number: int, patches: Records, former: bool) -> Piece:

@@ -25,10 +25,8 @@ from inline.line.trial_lines import COVERAGE, made_up, recordings_of
 from inline.settings.budget import Budget
 from inline.settings.bundles import Calibration, Setup
 from inline.settings.line import LineFile
-from inline.spectra.background import Belt
-from inline.spectra.calibration import Calibrator
-from inline.spectra.references import References
 from inline.spectra.tiles import Tiles
+from inline.stages.calibrate import calibrator_of
 from inline.stages.table import posts_of
 
 STRIP_LINES, BELT_MM, TRIAL_S = 16, 600.0, 1.0
@@ -88,8 +86,7 @@ class _PixelTrial:
     def __init__(self, file: LineFile, setup: Setup, calibration: Calibration):
         name, self._mount = list(file.line.cameras.items())[calibration.camera]
         form, self.place = self._mount.format, file.line.geometries[calibration.camera]
-        references, belt = References.from_bytes(calibration.references), Belt.from_bytes(calibration.belt)
-        self.calibrator = Calibrator(references, belt, self._mount.white_strip)
+        self.calibrator = calibrator_of(calibration, self._mount)
         self._reader = reader_of(setup.recipe().models[name], form.wavelengths_nm, form.bands)
         self.calibrator.warm(form.dtype)
         warm_labelling(self._reader, form.bands)

@@ -28,7 +28,8 @@ from inline.settings.reference_files import (
 from inline.spectra import reference_checks as checks
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
-from inline.spectra.references import References, mean_line
+from inline.spectra.references import mean_line
+from inline.stages.calibrate import calibrator_of
 from inline.stages.messages import Expect, Shutter
 from inline.stages.ring import attach
 from inline.stages.watch import is_bad_light
@@ -157,7 +158,7 @@ def _lamp_level(raw: NDArray[Any], calibrator: Calibrator, strip: tuple[int, int
 
 def _require_clean(supervisor: Supervisor, camera: str) -> None:
     mount, stored = supervisor.file.line.cameras[camera], supervisor.inventory.calibrations[camera]
-    calibrator = Calibrator(References.from_bytes(stored.references), Belt.from_bytes(stored.belt), mount.white_strip)
+    calibrator = calibrator_of(stored, mount)
     raw = np.concatenate(grab_frames(supervisor, camera))
     level = _lamp_level(raw, calibrator, mount.white_strip)
     if is_bad_light(level, mount, calibrator):

@@ -1,6 +1,5 @@
 """The process that looks at the raw lines after the stages have: it draws the previews, and makes recordings."""
 
-import gc
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -125,7 +124,6 @@ class PicturesStage(Reader):
                 if self._take.outran_the_disk:
                     self.raise_fault(Fault.RECORDING_LOST, "the disk is too slow", ALARM_S)
             self._take = None
-            gc.collect()  # a recording leaves cycles, and this process makes too few objects to set a collection off
         self.gauges["recording"] = bool(self._take)
         return iter(())
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from inline.settings.budget import Budget
 from inline.settings.bundles import Bundle, Calibration
+from inline.settings.line import CameraMount
 from inline.sharing import Sharing
 from inline.spectra.background import Belt
 from inline.spectra.calibration import Calibrator
@@ -15,6 +16,11 @@ from inline.stages.base import Context, Prepared, Stage
 from inline.stages.messages import End, Loss, Message, Strip, Tiled
 from inline.stages.sizes import most_lines
 from inline.stages.watch import PictureWatch
+
+
+def calibrator_of(calibration: Calibration, mount: CameraMount) -> Calibrator:
+    references, belt = References.from_bytes(calibration.references), Belt.from_bytes(calibration.belt)
+    return Calibrator(references, belt, mount.white_strip)
 
 
 class CalibrateStage(Stage):
@@ -34,8 +40,7 @@ class CalibrateStage(Stage):
 
     def prepare(self, bundle: Bundle) -> None:
         if isinstance(bundle, Calibration) and bundle.camera == self.context.camera:
-            references, belt = References.from_bytes(bundle.references), Belt.from_bytes(bundle.belt)
-            calibrator = Calibrator(references, belt, self._mount.white_strip)
+            calibrator = calibrator_of(bundle, self._mount)
             calibrator.warm(self._mount.format.dtype)
             PictureWatch(self._mount).warm(self._raw.view(0, 1)[0], calibrator)
             self._calibrators[bundle.number] = calibrator

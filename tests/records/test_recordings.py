@@ -149,18 +149,17 @@ def test_the_quota_spares_the_recording_that_has_just_been_made(line_folder):
     assert list(line.folder.iterdir()) == [folder]
 
 
-def test_a_finished_recording_is_freed_without_a_collection(line_folder, monkeypatch):
-    line, collect, takes = Watched(LineFile.read(line_folder)), gc.collect, []
+def test_a_finished_recording_is_freed_without_a_collection(line_folder):
+    line, takes = Watched(LineFile.read(line_folder)), []
     line.run_for(0.8)
     line.record(0.4)
-    monkeypatch.setattr(gc, "collect", lambda: 0)
-    collect()
+    gc.collect()
     gc.disable()
     try:
         line.record(0.4, lambda: takes.append(weakref.ref(line.pictures._take)))
         line.pictures.close()
         assert takes[0]() is None
-        assert collect() < 50  # numpy reads each array's header with ast.literal_eval, which leaves a few closures
+        assert gc.collect() < 50  # numpy reads each array's header with ast.literal_eval, which leaves a few closures
     finally:
         gc.enable()
 
