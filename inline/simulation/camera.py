@@ -117,7 +117,7 @@ class SimulatedCamera:
             along_mm = np.array([world.scene_mm(time_s) for time_s in row_times])
         if settings.area:
             along_mm += np.tile(np.arange(settings.rows) * settings.mm_per_pixel, len(frames))
-        return along_mm - settings.offset_mm
+        return np.asarray(along_mm - settings.offset_mm)
 
     def _time_of(self, travel_mm: float, now_s: float) -> float:
         early_s, late_s = now_s - 60, now_s

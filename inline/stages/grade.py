@@ -162,8 +162,8 @@ class GradeStage(Stage):
         for graded in looks:
             if graded.cover is not None:
                 outlet, piece = graded.verdict.outlet, graded.verdict.piece
-                place = piece.along_mm, piece.across_mm, graded.seen_mm, frame_s
-                self._shots.append(Shot(piece.id, outlet, *self._lanes[outlet].under(graded.cover), *place))
+                lanes, place = self._lanes[outlet].under(graded.cover), (piece.along_mm, piece.across_mm)
+                self._shots.append(Shot(piece.id, outlet, *lanes, *place, graded.seen_mm, frame_s))
 
     def _count_all(self, grader: Grader) -> None:
         for graded in self._uncounted:
