@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +35,12 @@ def kernel(function: Function) -> Function:
         with global_compiler_lock, FileLock(f"{index._index_path}.lock", LONGEST_WAIT_S), _no_collection():
             return compile_or_load(signature)
 
-    compiled.compile = one_at_a_time
+    def load(signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which takes longer than loading a stage's kernels."""
+        rtsys.initialize(context)
+        return compiled._cache._load_overload(signature, context)
+
+    compiled.compile, compiled._cache.load_overload = one_at_a_time, load
     return cast(Function, compiled)
 
 

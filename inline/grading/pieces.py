@@ -52,6 +52,7 @@ _VIEW = np.dtype([("across_mm", "f8"), ("mm_per_pixel", "f8"), ("to_mm", "f8"), 
 
 LOOKS_PER_REACH = 4
 _TOUCH_MM = 1e-6
+_NO_NUMBER = 2**63 - 1
 _FREE = -1  # as a node's parent. Free nodes are taken in turn, so that a piece's lie close together in memory.
 
 
@@ -148,7 +149,7 @@ def _place(line: Any, runs: Runs, nodes: Records, patches: Records, state: Any, 
         patch.start, patch.stop, patch.label, patch.former = run.start, run.stop, run.label, run.former
         patch.waited_mm = np.inf
         node.parent = node.tail = taken
-        node.next, node.count, node.in_view, node.piece = -1, 1, 1, np.iinfo(np.int64).max
+        node.next, node.count, node.in_view, node.piece = -1, 1, 1, _NO_NUMBER
         node.front_mm = node.judged_mm = line.from_mm
         node.next_look_mm = line.from_mm + state.first_look_mm
         node.cut = node.continued = False

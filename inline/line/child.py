@@ -80,15 +80,7 @@ class Child:
         self.restarts += 1
         self.assigned, self._last_words = False, None
         self._deadline_s = now_s + (RESTART_S if self._has_been_up and self.post.kind.vital else FIRST_START_S)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "inline.line.runner",
-            str(os.getpid()),
-            self._run,
-            self.identity.decode(),
-        ]
+        command = [sys.executable, "-P", "-m", "inline.line.stage", str(os.getpid()), self._run, self.identity.decode()]
         # In a session of its own, so that Ctrl-C reaches only the supervisor, which finishes the pieces in flight.
         self.process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True, env=os.environ | ONE_THREAD

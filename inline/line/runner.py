@@ -3,7 +3,6 @@
 import math
 import mmap
 import os
-import sys
 import time
 import traceback
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -181,7 +180,3 @@ def main(supervisor: str, run: str, identity: str) -> None:
         runner.tell(Failure(repr(error), of_device=False))
     context.destroy()
     os._exit(status)  # a camera's library may hang in its exit handlers
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

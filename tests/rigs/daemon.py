@@ -58,7 +58,8 @@ class Daemon:
         """Returns the first fresh status for which the condition holds."""
         until_s, seen = time.monotonic() + within_s, len(self.heard("status"))
         while time.monotonic() < until_s:
-            running = self.process.poll() is None
+            if not (running := self.process.poll() is None):
+                time.sleep(0.5)  # its last words may still be on their way
             for status in self.heard("status")[seen:]:
                 seen += 1
                 if condition(status):
