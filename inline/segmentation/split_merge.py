@@ -68,13 +68,8 @@ def split_and_merge(
     converted = cv2.cvtColor(levels, cv2.COLOR_RGB2Lab if space == Space.LAB else cv2.COLOR_RGB2GRAY)
     colours = np.asarray(converted, np.uint8).reshape(*levels.shape[:2], -1)
     intensity = np.ascontiguousarray(colours[..., 0])
-    assigned = _k_means(colours, np.ones(intensity.shape, np.bool_) if mask is None else mask, clusters)
-    split, count = np.zeros(intensity.shape, np.int32), 0
-    for cluster in range(1, clusters + 1):
-        inside = assigned == cluster
-        found, parts = cv2.connectedComponents(inside.view(np.uint8), connectivity=8)
-        np.add(parts, count, out=split, where=inside)
-        count += found - 1
+    mask = np.ones(intensity.shape, np.bool_) if mask is None else mask
+    split, count = _connected(_k_means(colours, mask, clusters), clusters)
     graph = RegionGraph.of(split, count, intensity)
     if min_size is None or threshold is None:
         min_size, threshold = _best_settings(graph, min_size, threshold)
@@ -106,6 +101,19 @@ def find_defects(reflectance: Floats, mask: Mask, min_size: int, threshold: floa
     """Which pixels of a piece are defects, from lines × samples × 3 reflectance in red, green and blue."""
     levels = screen_levels(reflectance, gamma=1)
     return _defects_to_rim(split_and_merge(levels, _without_rim(mask), min_size, threshold, space), mask)
+
+
+def _connected(assigned: NDArray[np.uint8], clusters: int) -> tuple[NDArray[np.int32], int]:
+    """Numbers every cluster's connected regions, and counts them."""
+    import cv2
+
+    split, parts, count = np.zeros(assigned.shape, np.int32), np.empty(assigned.shape, np.int32), 0
+    for cluster in range(1, clusters + 1):
+        inside = assigned == cluster
+        found, _ = cv2.connectedComponents(inside.view(np.uint8), parts, connectivity=8)
+        np.add(parts, count, out=split, where=inside)
+        count += found - 1
+    return split, count
 
 
 def _without_rim(mask: Mask) -> Mask:
