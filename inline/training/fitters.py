@@ -13,7 +13,6 @@ from inline.spectra.layers import Layer
 from inline.training.folds import Indices
 from inline.training.moments import Reals, moments_of
 from inline.training.networks import fit_network
-from inline.training.scaling import blocks_of
 from inline.vectors import Floats
 
 Parameters = Mapping[str, Any]
@@ -94,7 +93,9 @@ def svc(features: Floats, classes: Indices, given: Parameters, seed: int) -> For
                 "lower --per-class, or give --set kernel=gaussian"
             )
         gamma = 1 / given.get("p", reach)
-        machine = SVC(C=given["C"], kernel="precomputed").fit(_exponential_kernel(rows, gamma), classes)
+        similarities = euclidean_distances(rows - rows.mean(axis=0))
+        similarities *= -gamma
+        machine = SVC(C=given["C"], kernel="precomputed").fit(np.exp(similarities, out=similarities), classes)
     else:
         gamma = given.get("gamma", reach**-2)
         name = "rbf" if kernel == "gaussian" else "poly"
@@ -104,16 +105,6 @@ def svc(features: Floats, classes: Indices, given: Parameters, seed: int) -> For
     sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn turns libsvm's sign round for two classes
     fitted = features[machine.support_], machine.n_support_, sign * machine.dual_coef_, sign * machine.intercept_
     return KernelMachine(*fitted, kernel, float(gamma), degree, offset)
-
-
-def _exponential_kernel(rows: Reals, gamma: float) -> Reals:
-    """exp(−gamma ‖x − y‖), for every pair."""
-    centred = rows - rows.mean(axis=0)
-    pairs, squares = centred @ centred.T, np.einsum("ij,ij->i", centred, centred)
-    for block in blocks_of(pairs):
-        pairs[block] = np.exp(-gamma * np.sqrt(np.maximum(-2 * pairs[block] + squares[block, None] + squares, 0)))
-    np.fill_diagonal(pairs, 1)
-    return np.asarray(pairs)
 
 
 def hidden_sizes(given: Parameters) -> list[int]:

@@ -28,7 +28,7 @@ def scaling(scale: Scale, features: Floats, classes: Indices) -> Layer | None:
     if scale == "none":
         return None
     mean = features.mean(axis=0, dtype=np.float64)
-    spread = np.sqrt(sum(np.square(features[rows] - mean).sum(axis=0) for rows in blocks_of(features)) / len(features))
+    spread = np.sqrt(sum(np.square(features[rows] - mean).sum(axis=0) for rows in _blocks_of(features)) / len(features))
     weights = np.diag(1 / np.where(spread > 1e-7 * np.abs(mean), spread, 1))
     if scale != "standard":
         standard = (features - mean) * weights.diagonal()
@@ -67,12 +67,12 @@ def through(layer: Layer | None, features: Floats) -> Floats:
     centre = features.mean(axis=0)  # float32 keeps its precision only about the middle of the data
     weights, shift = layer.weights.T.astype(np.float32), (layer.weights @ centre + layer.bias).astype(np.float32)
     result = np.empty((len(features), layer.outputs), np.result_type(features, weights))
-    for rows in blocks_of(features):
+    for rows in _blocks_of(features):
         result[rows] = (features[rows] - centre) @ weights + shift
     return result
 
 
-def blocks_of(table: NDArray[Any]) -> list[slice]:
+def _blocks_of(table: NDArray[Any]) -> list[slice]:
     """Its rows, in blocks that stay in the cache while they are worked on."""
     step = max(1, BLOCK_VALUES // table.shape[1])
     return [slice(first, first + step) for first in range(0, len(table), step)]
