@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -9,7 +10,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from inline.line.priority import step_aside
+from inline.line.priority import keep_freed_memory, step_aside
 from tests.rigs.priority import TEST, come_first
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -68,6 +69,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (group_of(item) != "real time", not item.get_closest_marker("lengthy")))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def pytest_collection_finish():
+    """Collecting garbage, and getting fresh pages for arrays, would take a fifth of a worker's time."""
+    keep_freed_memory()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -31,7 +31,7 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
 
     Without `hand_down`, threads and processes that are started later get ordinary priority.
     """
-    _keep_freed_memory()
+    keep_freed_memory()
     gc.freeze()
     gc.enable()
     gc.set_threshold(50_000)
@@ -50,7 +50,7 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
     return allowed
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc would hand a strip's arrays back to the kernel, and the next strip's page faults can double its work."""
     libc = ctypes.CDLL(None)
     libc.malloc_trim(0)
