@@ -9,8 +9,9 @@ import zmq
 from inline.line.sockets import bind_inner, inner_address
 from inline.records.orders import Overheard
 from inline.stages.messages import Message
+from inline.stages.table import Post
 
-MOST_WAITING = 4096
+MOST_WAITING, MOST_FOR_A_READER = 4096, 32  # messages at each end. A reader's are large, and come twenty a second
 MOST_AT_ONCE = 256
 _NOBLOCK, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
 
@@ -22,11 +23,15 @@ class Envelope(msgspec.Struct, array_like=True, gc=False):
     message: Message | Overheard
 
 
+def _most_waiting(receiver: Post) -> int:
+    return MOST_WAITING if receiver.kind.vital else MOST_FOR_A_READER
+
+
 class Outbox:
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, sender: str, restarts: int, receiver: str):
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, sender: str, restarts: int, receiver: Post):
         self._socket = context.socket(zmq.PUSH)
-        self._socket.immediate, self._socket.sndhwm, self._socket.reconnect_ivl = 1, MOST_WAITING, 10
-        self._socket.connect(inner_address(run, receiver))
+        self._socket.immediate, self._socket.sndhwm, self._socket.reconnect_ivl = 1, _most_waiting(receiver), 10
+        self._socket.connect(inner_address(run, receiver.name))
         self._sender, self._restarts, self._sequence = sender, restarts, 0
         self._encode = msgspec.msgpack.Encoder().encode
 
@@ -42,10 +47,10 @@ class Outbox:
 
 
 class Inbox:
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, name: str):
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], run: str, post: Post):
         self.socket = context.socket(zmq.PULL)
-        self.socket.rcvhwm = MOST_WAITING
-        bind_inner(self.socket, run, name)
+        self.socket.rcvhwm = _most_waiting(post)
+        bind_inner(self.socket, run, post.name)
         self._decode = msgspec.msgpack.Decoder(Envelope).decode
         self._last: dict[str, tuple[int, int]] = {}
 

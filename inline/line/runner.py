@@ -26,11 +26,12 @@ from inline.settings.line import LineFile
 from inline.stages.base import Stage
 from inline.stages.messages import Labelled, Message, Prepare
 from inline.stages.ring import attach
-from inline.stages.table import readers_of, receivers_of
+from inline.stages.table import posts_of, readers_of, receivers_of
 
 REPORT_EVERY_S = 0.05
 ASSIGNMENT_WAIT_MS = 60_000
 CONNECT_WAIT_S = 2.0
+MOST_LABEL_BYTES = 2 << 20  # in a report's time. Beyond that, previews go without labels
 _POLLIN = int(zmq.POLLIN)
 
 
@@ -42,6 +43,7 @@ class Runner:
         self._control.connect(inner_address(run, "supervisor"))
         self._unanswered: dict[int, Future[Any]] = {}
         self._labelled: list[Labelled] = []  # for the readers, at the next report
+        self._labelled_bytes = 0
         self._background = ThreadPoolExecutor(1, initializer=step_aside)
 
     def tell(self, message: FromStage) -> None:
@@ -54,15 +56,15 @@ class Runner:
             raise InputError("the supervisor gave no assignment")
         job = msgspec.msgpack.decode(self._control.recv(), type=Assignment)
         file = LineFile.parse(Path(job.line_path), job.line_text)
-        self._inbox = Inbox(self._context, self._run, job.post.name)
+        self._inbox = Inbox(self._context, self._run, job.post)
         self._outboxes = [
-            Outbox(self._context, self._run, job.post.name, job.restarts, receiver.name)
+            Outbox(self._context, self._run, job.post.name, job.restarts, receiver)
             for receiver in receivers_of(file.line, job.post)
         ]
         self._listeners = [
-            Outbox(self._context, self._run, job.post.name, job.restarts, reader.name)
-            for reader in readers_of(file.line)
-            if reader.overhears == job.post.kind.name
+            Outbox(self._context, self._run, job.post.name, job.restarts, reader)
+            for reader in posts_of(file.line, readers_of(file.line))
+            if reader.kind.overhears == job.post.kind.name
         ]
         self._stage = _make_stage(file, job)
         with closing(self._stage):
@@ -111,9 +113,15 @@ class Runner:
         if after_hole:
             stage.interrupted()
         if self._listeners:
-            self._labelled += [message for message in batch if isinstance(message, Labelled)]
+            self._keep_for_readers(batch)
         for message in stage.receive(batch):
             self._send(message)
+
+    def _keep_for_readers(self, batch: list[Any]) -> None:
+        for message in batch:
+            if isinstance(message, Labelled):
+                self._labelled_bytes += len(message.runs)
+                self._labelled.append(message if self._labelled_bytes <= MOST_LABEL_BYTES else Labelled(message.strip))
 
     def _send(self, message: Message) -> None:
         self._outboxes[getattr(message, "camera", 0) if len(self._outboxes) > 1 else 0].send(message)
@@ -150,7 +158,7 @@ class Runner:
         self.tell(Report(counts, gauges, faults, topics, self._stage.finished, time.time()))
         if self._listeners and (self._labelled or topics):
             heard = Overheard(self._labelled, [content for topic, content in topics if topic == "verdict"])
-            self._labelled = []
+            self._labelled, self._labelled_bytes = [], 0
             for listener in self._listeners:
                 listener.send(heard)
 

@@ -33,7 +33,8 @@ class GradeStage(Stage):
         line, budget = self.line, Budget.of(self.line)
         self._most_lag_mm = budget.distance_mm - line.upstream_mm
         self._report_every_mm = budget.software_ms / 10 * budget.speed_mm_s / 1000
-        settle_mm = max(outlet.distance_mm for outlet in line.outlets.values()) + line.belt.longest_piece_mm
+        self._farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values())
+        settle_mm = self._farthest_mm + line.belt.longest_piece_mm
         self._cutoffs = Cutoffs(budget.first_look_mm, line.belt.longest_piece_mm, settle_mm)
 
         self._setups: Prepared[tuple[Inspection, Setup]] = Prepared()
@@ -103,6 +104,8 @@ class GradeStage(Stage):
 
         if strip.loss:
             self._lose(grader, camera, to_mm, strip.loss, strip.lines)
+        elif self.context.travel.at(self.context.clock()) - to_mm > self._farthest_mm:
+            self._lose(grader, camera, to_mm, Loss.OVERLOAD, strip.lines)  # or else we might never catch up
         else:
             self.counts["lines"] += strip.lines
             edges_mm = np.array(strip.edges_mm)

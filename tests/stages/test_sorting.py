@@ -263,3 +263,16 @@ def test_a_change_of_recipe_and_model_starts_at_a_belt_position_and_open_pieces_
     )
     assert max(ends_mm) > from_mm + 2
     assert all(event.piece.along_mm > from_mm and "sound" in event.piece.classes_mm2 for event in new)
+
+
+@pytest.mark.parametrize("slow", ["calibrate", "classify", "grade"])
+def test_a_stage_that_is_far_behind_gives_up_the_belt_that_has_passed_and_says_why(line_folder, slow):
+    run, waiting = sorting(line_folder), []
+    stage = run.line.stages[slow]
+    receive, stage.receive = stage.receive, lambda messages: waiting.extend(messages) or ()
+    run.run_for(0.5)
+    stage.receive = lambda messages: receive([*(waiting.pop(0) for _ in range(len(waiting))), *messages])
+    run.run_for(0.05)
+    assert 190 < run.trial.counts["lost/not reached in time"] == run.trial.counts["lines_lost"] < 300
+    assert Fault.OVERLOADED in run.line.faults()
+    assert [high for _, high in run.run().ready] == [True, False, True]

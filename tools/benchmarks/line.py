@@ -28,7 +28,7 @@ def wide() -> Iterator[Row]:
     """Tries well above the target, and then lower rates until one holds."""
     relayed = relay(4, WIDE_BYTES, None)[0]
     with bench("wide") as line:
-        tries = (line.hold(ratio * relayed, SECONDS) for ratio in (3.5, 3.2, 2.9, 2.6, 2.3, 2, 1.5, 1))
+        tries = (line.hold(ratio * relayed, SECONDS) for ratio in (3.2, 2.9, 2.75, 2.6, 2.5, 2.25, 2, 1.5, 1))
         held = next((one for one in tries if one.kept_up and not one.late), None)
     peers = {"four hops, no work": relayed}
     yield Row("The whole line, wide", "lines/s", held.lines_per_s if held else 0, peers, 2.5, str(held or ""))
