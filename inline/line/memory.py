@@ -1,6 +1,5 @@
 """The shared memory of one run, and each stage's part of it."""
 
-import mmap
 from collections.abc import Callable
 
 from inline.records.previews import Layout, PreviewRing
@@ -30,21 +29,21 @@ def preview_layouts(line: Line) -> dict[str, Layout]:
     return {f"previews-{camera}": Layout.of(line, camera) for camera in range(len(line.cameras))}
 
 
-def rings_in(line: Line, name: str, memory: Callable[[str], mmap.mmap]) -> list[Ring] | list[PreviewRing]:
+def rings_in(line: Line, name: str, memory: Callable[[str], memoryview]) -> list[Ring] | list[PreviewRing]:
     """Every camera's."""
     if name == "previews":
         return [PreviewRing(memory(one)) for one in preview_layouts(line)]
     return [ring_in(line, name, camera, memory) for camera in range(len(line.cameras))]
 
 
-def ring_in(line: Line, name: str, camera: int, memory: Callable[[str], mmap.mmap]) -> Ring:
+def ring_in(line: Line, name: str, camera: int, memory: Callable[[str], memoryview]) -> Ring:
     return Ring(_RINGS[name](line, line.mounts[camera]), memory(f"{name}-{camera}"))
 
 
 def context_for(
     file: LineFile,
     post: Post,
-    memory: Callable[[str], mmap.mmap],
+    memory: Callable[[str], memoryview],
     clock: Callable[[], float],
     restarts: int = 0,
     workers: int = 1,

@@ -1,7 +1,6 @@
 """Runs one stage as a process: its sockets, its heartbeat, its orders and its exit."""
 
 import math
-import mmap
 import os
 import time
 import traceback
@@ -164,7 +163,7 @@ class Runner:
 
 
 def _make_stage(file: LineFile, job: Assignment) -> Stage:
-    def memory(name: str) -> mmap.mmap:
+    def memory(name: str) -> memoryview:
         return attach(job.memory[name])
 
     context = context_for(file, job.post, memory, time.monotonic, job.restarts, job.workers)

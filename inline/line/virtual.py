@@ -1,6 +1,5 @@
 """A whole line in one process and in virtual time: the same stages, with a queue in place of the sockets."""
 
-import mmap
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
@@ -8,6 +7,7 @@ from pkgutil import resolve_name
 
 from drivers.cameras.base import Camera
 from drivers.valves.base import ValveBank
+from inline.lanes import aligned_zeros
 from inline.line.memory import context_for, memory_sizes
 from inline.line.status import Tally
 from inline.settings.bundles import Bundle
@@ -32,7 +32,7 @@ class VirtualLine:
     ):
         """With no cameras it plays its recording, and with no banks it ends at the verdicts."""
         sizes = memory_sizes(file.line)
-        memory = cache(lambda name: mmap.mmap(-1, sizes[name]))
+        memory = cache(lambda name: aligned_zeros((sizes[name],), "uint8").data)
         self.stages: dict[str, Stage] = {}
         self._receivers: dict[str, list[str]] = {}
         for post in posts_of(file.line):

@@ -21,6 +21,7 @@ Doubles = NDArray[np.float64]
 MOST_AXES = 8
 SAMPLE = 4000  # pixels that a class is fitted to
 PARTS, PART_PIXELS = 3, 100  # the most ellipsoids for a class, and the pixels that it needs for each
+ROUNDS = 25  # of fitting them
 LIMIT = 16.0  # on the squared Mahalanobis distance
 VARIETY = 1.3  # variance above the noise is mostly between pieces, of which training has few
 COMMONEST_ROOM, BLEND_ROOM = 2.2, 1.5  # times LIMIT; a false alarm costs most where most of the product is
@@ -106,16 +107,25 @@ def _clouds(groups: list[NDArray[Any]], rng: np.random.Generator) -> Iterator[tu
 
 
 def _mixture(points: Doubles, parts: int, floor: float) -> Doubles:
-    """Expectation maximisation, from slices along the main axis. Gives each point's share in each part."""
+    """Expectation maximisation, from slices along the main axis. Gives each point's share in each part.
+
+    Both steps are linear in the products of a point's coordinates, a 1 among them, so each is one matrix product.
+    """
     along = points @ np.linalg.eigh(_covariance(points))[1][:, -1]
     shares = np.eye(parts)[:, along.argsort().argsort() * parts // len(points)]
-    for _ in range(25):
-        likelihoods = []
-        for weights in shares:
-            root = np.linalg.cholesky(_covariance(points, weights) + floor * np.eye(points.shape[1]))
-            whitened = (points - weights @ points / weights.sum()) @ np.linalg.inv(root).T
-            likelihoods.append(np.log(weights.sum()) - np.log(root.diagonal()).sum() - _squares(whitened) / 2)
-        shares = np.exp(np.maximum(likelihoods - np.max(likelihoods, axis=0), -50))
+    coordinates = np.vstack([np.ones(len(points)), (points - points.mean(axis=0)).T])
+    rows, columns = np.triu_indices(len(coordinates))
+    products, floors = coordinates[rows] * coordinates[columns], np.diag([0, *[floor] * points.shape[1]])
+    for _ in range(ROUNDS if parts > 1 else 0):
+        sums = shares @ products.T
+        moments = np.empty((len(shares), *floors.shape))
+        moments[:, rows, columns] = moments[:, columns, rows] = sums / sums[:, :1]
+        # The inverse of these moments measures 1 + the squared Mahalanobis distance; their determinant is the
+        # covariance's.
+        forms = np.linalg.inv(moments + floors)[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+        forms[:, 0] += np.log(sums[:, 0]) - np.linalg.slogdet(moments + floors)[1] / 2
+        likelihoods = forms @ products
+        shares = np.exp(np.maximum(likelihoods - likelihoods.max(axis=0), -50))
         shares /= shares.sum(axis=0)
         shares = shares[shares.mean(axis=1) > 0.01]
     return np.asarray(shares[np.argsort(-shares.sum(axis=1))])

@@ -1,7 +1,6 @@
 """The last stretch of belt in colour and labels, in shared memory, for as many other processes as care to look."""
 
 import math
-import mmap
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,7 +35,7 @@ class Layout(NamedTuple):
     def bytes(self) -> int:
         return _HEADER.itemsize + self.rows * (8 + 4 * self.columns)
 
-    def stamp(self, memory: mmap.mmap) -> None:
+    def stamp(self, memory: memoryview) -> None:
         """Makes new memory an empty ring."""
         np.frombuffer(memory, _HEADER, 1)[0] = (*self, _NO_ROW)
         np.frombuffer(memory, np.int64, self.rows, _HEADER.itemsize)[:] = _NO_ROW
@@ -52,7 +51,7 @@ class Preview(NamedTuple):
 
 
 class PreviewRing:
-    def __init__(self, memory: mmap.mmap):
+    def __init__(self, memory: memoryview):
         self._header = np.frombuffer(memory, _HEADER, 1)
         self.layout = layout = Layout(*self._header[0].tolist()[:-1])
         self._numbers = np.frombuffer(memory, np.int64, layout.rows, _HEADER.itemsize)  # of the row in each slot

@@ -25,10 +25,9 @@ class RingShape(NamedTuple):
 class Ring:
     """Entries are numbered for ever, across restarts of the writer. Entry n lies in slot n modulo the size."""
 
-    def __init__(self, shape: RingShape, memory: mmap.mmap | None = None):
-        memory = memory or mmap.mmap(-1, shape.bytes)
+    def __init__(self, shape: RingShape, memory: memoryview):
         self.size = shape.slots
-        self._header = memoryview(memory)[:_HEADER_BYTES].cast("q")
+        self._header = memory[:_HEADER_BYTES].cast("q")
         self._slots = np.frombuffer(memory, shape.dtype, offset=_HEADER_BYTES).reshape(-1, *shape.slot_shape)
 
     @property
@@ -72,9 +71,9 @@ class SharedMemory:
         os.close(self._descriptor)
 
 
-def attach(address: str) -> mmap.mmap:
+def attach(address: str) -> memoryview:
     descriptor = os.open(address, os.O_RDWR)
     try:
-        return mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        return memoryview(mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE))
     finally:
         os.close(descriptor)

@@ -4,7 +4,6 @@ Travel is how far the belt has run. A bit of belt's own position is the travel a
 cameras' offsets start from, so it is under a camera at travel = position + offset.
 """
 
-import mmap
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -22,7 +21,7 @@ STALE_S = 0.25
 class Travel(ABC):
     """Reads the shared record: the moment of travel 0, or the encoder's latest readings and when they last resumed."""
 
-    def __init__(self, belt: BeltDrive, memory: mmap.mmap):
+    def __init__(self, belt: BeltDrive, memory: memoryview):
         self._belt = belt
         record = np.frombuffer(memory, np.float64)
         self._header = record[:_HEADER]
@@ -55,7 +54,7 @@ class Travel(ABC):
 
 
 class SteadyTravel(Travel):
-    def __init__(self, belt: BeltDrive, memory: mmap.mmap):
+    def __init__(self, belt: BeltDrive, memory: memoryview):
         super().__init__(belt, memory)
         self._start_s, self._speed_mm_s = float(self._header[_START_S]), belt.speed_mm_s
 
@@ -73,7 +72,7 @@ class SteadyTravel(Travel):
 
 
 class EncoderTravel(Travel):
-    def __init__(self, belt: BeltDrive, memory: mmap.mmap):
+    def __init__(self, belt: BeltDrive, memory: memoryview):
         super().__init__(belt, memory)
         assert belt.encoder_counts_per_mm
         self._counts_per_mm = belt.encoder_counts_per_mm
@@ -127,9 +126,9 @@ class EncoderTravel(Travel):
             self._header[_WRITTEN] += 1
 
 
-def start_record(memory: mmap.mmap, start_s: float) -> None:
+def start_record(memory: memoryview, start_s: float) -> None:
     np.frombuffer(memory, np.float64)[_START_S] = start_s
 
 
-def travel_of(belt: BeltDrive, memory: mmap.mmap) -> Travel:
+def travel_of(belt: BeltDrive, memory: memoryview) -> Travel:
     return (EncoderTravel if belt.encoder_counts_per_mm else SteadyTravel)(belt, memory)

@@ -15,7 +15,7 @@ def write(ring, values):
 
 
 def test_entries_stand_until_the_writer_claims_their_slots():
-    ring = Ring(SHAPE)
+    ring = Ring(SHAPE, memoryview(bytearray(SHAPE.bytes)))
     first, second = write(ring, [1, 2, 3]), write(ring, [4, 5, 6])
     assert ring.view(second, 3)[:, 0].tolist() == [4, 5, 6]
     entry, _ = ring.claim(3)  # does not fit before the end, so it starts again at slot 0

@@ -1,5 +1,7 @@
 """A model of each form, with random weights."""
 
+from functools import cache
+
 import numpy as np
 
 from inline.models import forms
@@ -68,5 +70,12 @@ def model(name, rng, wavelengths_nm, classes=5, preprocessing=None):
         len(wavelengths_nm),
         preprocessing,
         form(name, rng, preprocessing.apply(spectra, wavelengths_nm).astype(float), classes),
-        fit_novelty(spectra, truth, preprocessing, wavelengths_nm),
+        novelty(tuple(wavelengths_nm), classes, preprocessing),
     )
+
+
+@cache
+def novelty(wavelengths_nm, classes, preprocessing):
+    truth = np.arange(200 * classes) % classes
+    spectra = pictures.class_spectra(np.random.default_rng(0), truth, len(wavelengths_nm))
+    return fit_novelty(spectra, truth, preprocessing, wavelengths_nm)
