@@ -42,8 +42,10 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
             if cores:
                 os.sched_setaffinity(thread, cores)
             if priority:
-                os.sched_setscheduler(thread, policy, os.sched_param(priority))
-        except ProcessLookupError:
+                # ZeroMQ's thread comes first, or on a shared core a message would wait for what its sender does next.
+                carries = Path(f"/proc/self/task/{thread}/comm").read_bytes().startswith(b"ZMQbg")
+                os.sched_setscheduler(thread, policy, os.sched_param(priority + carries))
+        except (ProcessLookupError, FileNotFoundError):
             continue
         except PermissionError:
             allowed = False
