@@ -1,7 +1,7 @@
 """Takes a clump apart into pieces of a known width.
 
 Each piece is a bar, and gets the pixels that are nearest to it. A round piece is a bar of no length. Pieces that lie
-end to end in one line stay one.
+end to end in one line stay one. What no bar can claim is the rest, which is judged as it is.
 """
 
 import math
@@ -31,10 +31,8 @@ from inline.vectors import (
     where,
 )
 
-SETTLED, TAIL = (
-    AHEAD + 1,
-    AHEAD + 2,
-)  # a settled bar's last columns: where that look was taken, and where its piece ends
+# A settled bar's last columns: where that look was taken, and where its piece ends.
+SETTLED, TAIL = AHEAD + 1, AHEAD + 2
 LATER_MM = 0.01  # between two looks, at least
 SHARED_PIXELS = 3  # a pixel that is no more than this nearer to another bar may be either's
 _OWN, _NEAR = range(2)  # each bar has two piles of patches
@@ -62,34 +60,29 @@ class Separator:
         """`end_mm` is where the clump is seen up to; nothing over `reach_mm` back from there is new."""
         self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
         known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
-        patches = _after(patches, end_mm - reach_mm - 2 * width_mm, math.inf)
+        patches = _after(patches, end_mm - reach_mm - 2 * width_mm)
         bars, heaped = find_bars(patches, self._places, width_mm, known)
-        if not len(bars):
-            # What follows the settled pieces, or joined them later, is too thin for a bar and is judged as it is. With
-            # a heap, so is all of the clump, since a piece that an earlier look left for this one may lie anywhere.
-            settled_mm, tail_mm = known[:, SETTLED:].max(axis=0, initial=-math.inf).tolist()
-            if len(rest := patches if heaped else _after(patches, tail_mm, settled_mm)):
-                yield Part(rest, None, float(rest["from_mm"].min()), end_mm, ended)
-            return
-        piles, begins, extents = _share_out(patches, self._places, known, bars, width_mm)
+        # With no new bar, what follows the settled pieces is too thin for one. With a heap, a piece that an earlier
+        # look left for this one may lie anywhere in the clump.
+        rest_mm = math.inf if len(bars) else -math.inf if heaped else float(known[:, TAIL].max(initial=-math.inf))
+        piles, begins, extents = _share_out(patches, self._places, known, bars, width_mm, rest_mm)
         settled, begins = [], begins.tolist()
         for bar, (front_mm, tail_mm, shared_pixels) in enumerate(extents.tolist()):
             own, near, stop = begins[2 * bar : 2 * bar + 3]
             if near > own:
-                if (done := ended or tail_mm < end_mm - width_mm) and not ended:
+                if (done := ended or (bar < len(bars) and tail_mm < end_mm - width_mm)) and not ended:
                     settled.append([*bars[bar].tolist(), end_mm + LATER_MM, tail_mm])
-                yield Part(piles[own:near], piles[near:stop] if shared_pixels else None, front_mm, tail_mm, done)
+                yield Part(piles[own:near], piles[near:stop] if shared_pixels > 0 else None, front_mm, tail_mm, done)
         if settled:
             self._settled = np.array(sorted(self._settled.tolist() + settled))
 
 
 @kernel
-def _after(patches: Records, from_mm: float, looked_mm: float) -> Records:
-    """Those that end after one place, or were first looked at after another."""
+def _after(patches: Records, from_mm: float) -> Records:
     kept, count = np.empty_like(patches), 0
     for patch in patches:
         kept[count] = patch
-        count += (patch.to_mm > from_mm) | (patch.from_mm + patch.waited_mm > looked_mm)
+        count += patch.to_mm > from_mm
     return kept[:count]
 
 
@@ -129,20 +122,25 @@ def _cut_lanes(cuts: Cuts, count: int, pile: int, patch: int, column: int, lanes
 
 @step
 def _close_bars(
-    bars: Floats, along: float, across: float, looked: float, slack: float, most: float, apart: Floats, close: Cuts
+    bars: Floats, place: tuple[float, float, float], slack: float, most: float, width: float, apart: Floats, close: Cuts
 ) -> int:
     """Lists the bars that are within `slack` of being the nearest to a place, or nearer than `most`.
 
-    One that was settled before the place was first looked at has no claim on it.
+    One that was settled before the place was first looked at has no claim on it. If that is the nearest, neither has
+    any that is over a width away.
     """
-    nearest, count = splat(np.inf), 0
+    (along, across, looked), count = place, 0
+    nearest = nearest_of_all = splat(np.inf)
     for bar in range(0, bars.shape[1], LANES):
         offsets = along - load(bars, (ALONG, bar)), across - load(bars, (ACROSS, bar))
         reaches = load(bars, (BACK, bar)), load(bars, (AHEAD, bar))
         these = distance(*offsets, load(bars, (COS, bar)), load(bars, (SIN, bar)), *reaches)
+        nearest_of_all = minimum(nearest_of_all, these)
         these = where(load(bars, (SETTLED, bar)) < looked, np.inf, these)
         store(apart, (0, bar), these)
         nearest = minimum(nearest, these)
+    if least(nearest) > max(least(nearest_of_all), width):
+        return 0
     limit = max(least(nearest) + slack, most)
     for bar in range(0, bars.shape[1], LANES):
         lanes = load(apart, (0, bar)) <= limit
@@ -165,17 +163,27 @@ def _owners(bars: Floats, close: Cuts, along: float, across: Vector, apart: Floa
 
 @routine
 def _cut_up(
-    patches: Records, places: Doubles, bars: Floats, known: int, width_mm: float, apart: Floats, close: Cuts, cuts: Cuts
+    patches: Records,
+    places: Doubles,
+    bars: Floats,
+    known: int,
+    sizes: tuple[float, float],
+    apart: Floats,
+    close: Cuts,
+    cuts: Cuts,
 ) -> int:
     """The bars are columns, measured along from the first patch. The first `known` of them get nothing."""
-    count = 0
+    (width_mm, rest_mm), count, rest = sizes, 0, 2 * (len(close) - known)
     for index, patch in enumerate(patches):
         edge_mm, pixel_mm = places[patch.camera, 0], places[patch.camera, 1]
         along_mm = (patch.from_mm + patch.to_mm) / 2 - patches[0].from_mm
         middle_mm, wide_mm = edge_mm + (patch.start + patch.stop) / 2 * pixel_mm, (patch.stop - patch.start) * pixel_mm
         shared_mm, looked_mm = SHARED_PIXELS * pixel_mm, patch.from_mm + patch.waited_mm - patches[0].from_mm
         slack_mm, most_mm = shared_mm + wide_mm, (width_mm + wide_mm) / 2
-        rivals = _close_bars(bars, along_mm, middle_mm, looked_mm, slack_mm, most_mm, apart, close)
+        rivals = _close_bars(bars, (along_mm, middle_mm, looked_mm), slack_mm, most_mm, width_mm, apart, close)
+        if not rivals or patch.to_mm > rest_mm:
+            count = _cut(cuts, count, rest + _OWN, index, patch.start, patch.stop)
+            continue
         if close[rivals - 1] < known:
             continue
         if rivals == 1:
@@ -214,9 +222,12 @@ def _pile_up(patches: Records, cuts: Cuts, piles: Records, begins: NDArray[np.in
 
 @kernel
 def _share_out(
-    patches: Records, places: Doubles, known: Doubles, bars: Doubles, width_mm: float
+    patches: Records, places: Doubles, known: Doubles, bars: Doubles, width_mm: float, rest_mm: float
 ) -> tuple[Records, NDArray[np.int64], Doubles]:
-    """The new bars' piles and where each begins; and each bar's front, tail and pixels that are only near."""
+    """The new bars' piles and where each begins; and each bar's front, tail and pixels that are only near.
+
+    The rest comes last, as one more bar. It also gets whatever ends after `rest_mm`.
+    """
     count = len(known) + len(bars)
     columns = np.zeros((SETTLED + 1, (count + LANES - 1) // LANES * LANES), np.float32)
     for bar in range(columns.shape[1]):
@@ -228,13 +239,14 @@ def _share_out(
             columns[ACROSS, bar] = 1e9
     apart, close = np.empty((2, count * LANES), np.float32), np.empty(count, np.int32)
     cuts = np.empty((3 * len(patches), 4), np.int32)
-    needed = _cut_up(patches, places, columns, len(known), width_mm, apart, close, cuts)
+    needed = _cut_up(patches, places, columns, len(known), (width_mm, rest_mm), apart, close, cuts)
     if needed > len(cuts):
         cuts = np.empty((needed, 4), np.int32)
-        _cut_up(patches, places, columns, len(known), width_mm, apart, close, cuts)
+        _cut_up(patches, places, columns, len(known), (width_mm, rest_mm), apart, close, cuts)
 
-    piles, begins, extents = np.empty(needed, PATCH), np.zeros(2 * len(bars) + 2, np.int64), np.zeros((len(bars), 3))
-    for bar in range(len(bars)):
+    piles, extents = np.empty(needed, PATCH), np.zeros((len(bars) + 1, 3))
+    begins = np.zeros(2 * len(extents) + 2, np.int64)
+    for bar in range(len(extents)):
         extents[bar, 0], extents[bar, 1] = np.inf, -np.inf
     _pile_up(patches, cuts[:needed], piles, begins, extents)
     return piles, begins, extents

@@ -105,12 +105,12 @@ class Runner:
 
     def _receive(self, after_hole: bool, batch: list[Any]) -> None:
         stage = self._stage
+        if after_hole:
+            stage.interrupted()
         if isinstance(stage, Reader):
             for heard in batch:
                 stage.overhear(heard)
             return
-        if after_hole:
-            stage.interrupted()
         if self._listeners:
             self._keep_for_readers(batch)
         for message in stage.receive(batch):

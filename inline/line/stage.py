@@ -4,7 +4,7 @@ import gc
 import sys
 
 if __name__ == "__main__":
-    gc.disable()  # until it is about to serve: collections would take a fifth of its start
+    gc.set_threshold(50_000)  # before the imports, of whose time collections would take a fifth
     from inline.line.runner import main
 
     main(*sys.argv[1:])

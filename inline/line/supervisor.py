@@ -153,7 +153,7 @@ class Supervisor:
 
     def _drain_s(self) -> float:
         line = self.file.line
-        farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values()) + line.belt.longest_piece_mm
+        farthest_mm = line.farthest_mm + line.belt.longest_piece_mm
         return min(1 + farthest_mm / line.belt.speed_mm_s, LONGEST_DRAIN_S)
 
     def _stop(self) -> None:

@@ -62,6 +62,11 @@ class PicturesStage(Reader):
         self._wanted, self._end_s = (order.seconds, Future()), self.context.clock() + SILENT_S
         return self._wanted[1]
 
+    def interrupted(self) -> None:
+        self._recent.clear()
+        if self._take:
+            self._take.end("news of some lines did not reach the recorder")
+
     def overhear(self, heard: Overheard) -> None:
         strips = [one.strip for one in heard.labelled]
         self._latest |= {strip.camera: strip for strip in strips}

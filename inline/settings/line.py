@@ -145,6 +145,11 @@ class Line(Settings):
         return [self._geometry(mount) for mount in self.mounts]
 
     @property
+    def farthest_mm(self) -> float:
+        """The distance of the last nozzles."""
+        return max(outlet.distance_mm for outlet in self.outlets.values())
+
+    @property
     def upstream_mm(self) -> float:
         """The offset of the first place that any camera sees."""
         cameras = zip(self.mounts, self.geometries, strict=True)

@@ -11,7 +11,7 @@ from inline.grading.shots import Opening
 from inline.settings.line import Line
 from inline.stages.travel import EncoderTravel, Travel
 
-AHEAD_S = 2.0  # a pulse that is further off waits here, since the controller's clock drifts
+AHEAD_S = 0.6  # a pulse that is further off waits here, since the controller's clock drifts
 # A pulse that goes by time on a belt of changing speed is stamped as late as is safe.
 GUESSED_AHEAD_S = 0.1
 STANDING_MM = 100.0
@@ -27,7 +27,7 @@ class Dispatcher:
         self._response_s = max(outlet.response_ms for outlet in line.outlets.values()) / 1000
         self._margin_mm = max(outlet.margin_mm for outlet in line.outlets.values())
         # What was seen before the encoder went out of hearing must count as past every nozzle.
-        self._skip_mm = max(outlet.distance_mm for outlet in line.outlets.values()) + line.belt.longest_piece_mm
+        self._skip_mm = line.farthest_mm + line.belt.longest_piece_mm
         self._connection = 0
         self._held: list[tuple[float, int, Outlet, Opening]] = []  # by the travel at which each starts
         self._tests: list[Pulse] = []

@@ -42,14 +42,14 @@ class Ledger:
         self._open: _OpenGap | None = None
         self.received_mm = -math.inf
 
-    def lose(self, to_mm: float, lines: int, loss: Loss, bridged_below_mm: float) -> Gap | None:
+    def lose(self, to_mm: float, lines: int, loss: Loss, bridged_below_mm: float, in_reach: bool) -> Gap | None:
         """Returns nothing while the gap may yet be bridged."""
         gap = self._open = self._open or _OpenGap(self.received_mm, self.received_mm, loss)
         gap.loss, gap.lines, self.received_mm = loss, gap.lines + lines, max(to_mm, self.received_mm)
         short = loss not in LASTING and self.received_mm - gap.from_mm < bridged_below_mm - 1e-3
         if short or self.received_mm == gap.handled_mm:
             return None
-        ejected = loss not in LASTING and self._air.spend(gap.handled_mm, self.received_mm)
+        ejected = in_reach and loss not in LASTING and self._air.spend(gap.handled_mm, self.received_mm)
         told = Gap(
             self._camera, gap.handled_mm, self.received_mm, gap.lines, loss.value, "ejected" if ejected else "passed"
         )

@@ -33,7 +33,7 @@ class GradeStage(Stage):
         line, budget = self.line, Budget.of(self.line)
         self._most_lag_mm = budget.distance_mm - line.upstream_mm
         self._report_every_mm = budget.software_ms / 10 * budget.speed_mm_s / 1000
-        self._farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values())
+        self._farthest_mm = line.farthest_mm
         settle_mm = self._farthest_mm + line.belt.longest_piece_mm
         self._cutoffs = Cutoffs(budget.first_look_mm, line.belt.longest_piece_mm, settle_mm)
 
@@ -104,7 +104,7 @@ class GradeStage(Stage):
 
         if strip.loss:
             self._lose(grader, camera, to_mm, strip.loss, strip.lines)
-        elif self.context.travel.at(self.context.clock()) - to_mm > self._farthest_mm:
+        elif not self._is_in_reach(to_mm):
             self._lose(grader, camera, to_mm, Loss.OVERLOAD, strip.lines)  # or else we might never catch up
         else:
             self.counts["lines"] += strip.lines
@@ -118,6 +118,9 @@ class GradeStage(Stage):
                 self._aim(grader.add(*view), strip.frame_s)
         if len(self._ledgers) > 1:
             self._give_up_waiting(grader, to_mm - self._most_lag_mm)
+
+    def _is_in_reach(self, along_mm: float) -> bool:
+        return self.context.travel.at(self.context.clock()) - along_mm <= self._farthest_mm
 
     def _give_up_waiting(self, grader: Grader, passed_mm: float) -> None:
         """A silent camera must not make the others' lines pile up."""
@@ -134,7 +137,7 @@ class GradeStage(Stage):
         detail = f"{list(self.line.cameras)[camera]}: {loss}"
         if loss not in LASTING:
             self.raise_fault(Fault.LINES_LOST, detail, ALARM_S)
-        if not (gap := ledger.lose(to_mm, lines, loss, recipe.smallest_defect_mm)):
+        if not (gap := ledger.lose(to_mm, lines, loss, recipe.smallest_defect_mm, self._is_in_reach(to_mm))):
             return
 
         if gap.handled == "ejected":

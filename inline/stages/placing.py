@@ -42,7 +42,7 @@ class Placer:
                 round(self.complete_mm + (row + 1) * self._pitch_mm, 3) for row in range(self._rows)
             ]
         if self._is_regular(frames, edges_mm := [self.complete_mm, *ends_mm]):
-            self._next_id, self.complete_mm = frames.ids[-1] + 1, ends_mm[-1]
+            self._next_id, self.complete_mm, self._loss = frames.ids[-1] + 1, ends_mm[-1], Loss.DROPPED
             yield Strip(self._camera, len(ends_mm), edges_mm, frames.entry)
         else:
             yield from self._frame_by_frame(frames, ends_mm)

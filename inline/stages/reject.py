@@ -70,7 +70,7 @@ class RejectStage(Stage):
                 self._strains[outlet_name] = Strain(outlet, settings.longest_pulse_ms, settings.duty)
         self._main = self._dispatchers[line.main_controller].bank
         self._nearest_mm = min(outlet.distance_mm for outlet in line.outlets.values())
-        self._farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values())
+        self._farthest_mm = line.farthest_mm
         self._last_camera_mm = max(mount.offset_mm for mount in line.mounts)
 
         self._arming, self._lease_end_s = Arming.OFF, math.inf

@@ -31,7 +31,7 @@ def most_frames(mount: CameraMount) -> int:
 
 
 def _lines_to_keep(line: Line, mount: CameraMount) -> float:
-    farthest_mm = max(outlet.distance_mm for outlet in line.outlets.values()) - mount.offset_mm
+    farthest_mm = line.farthest_mm - mount.offset_mm
     return mount.lines_per_s * min(max(farthest_mm / line.belt.speed_mm_s, 0.6), 2)
 
 

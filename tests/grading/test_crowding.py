@@ -138,5 +138,8 @@ def test_a_thin_body_that_joins_a_clump_late_is_judged_where_it_lies_beside_sett
     labels = laid(*[(50 + 50 * step, 80, 80, 35 * (-1) ** step) for step in range(fries)], lines=520)
     labels[90:175, 120:123] = labels[172:175, 80:123] = FLESH
     labels[95:105, 120:123] = ROT
-    covers = [one.cover for one in graded(labels, FRIES, first_look_mm=150.0) if one.cover is not None]
-    assert any(((cover[:, 0] <= 121) & (cover[:, 1] > 121) & (cover[:, 2] == 100)).any() for cover in covers)
+    looks = graded(labels, FRIES, first_look_mm=150.0)
+    covers = np.concatenate([one.cover for one in looks if one.cover is not None])
+    assert ((covers[:, 0] <= 121) & (covers[:, 1] > 121) & (covers[:, 2] == 100)).any()
+    assert covers[:, 3].max() < 175  # the fries that follow are spared
+    assert sum(one.verdict == "pass" for one in pieces(looks)) == fries

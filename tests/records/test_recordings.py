@@ -183,3 +183,9 @@ def test_a_recording_ends_at_a_change_and_one_with_no_room_leaves_nothing(line_f
     (folder / "recording.json").write_text('{"version": 2}')
     with pytest.raises(InputError, match="upgrade inline"):
         list(replay(folder))
+
+
+def test_a_recording_ends_and_says_why_when_messages_to_it_were_lost(line_folder):
+    line = Watched(LineFile.read(line_folder))
+    line.run_for(0.8)
+    assert "did not reach the recorder" in Recording.read(line.record(1, line.pictures.interrupted)).ended_early

@@ -1,10 +1,11 @@
 """Frames in, strips out: they must tile the belt whatever the frames' timing."""
 
 import mmap
+from itertools import count
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from inline.grading.geometry import Geometry
@@ -44,6 +45,18 @@ def test_every_line_of_a_line_scan_camera_is_placed_or_lost_with_its_cause(rows,
     for strip in strips:
         if not strip.loss:
             assert strip.edges_mm == pytest.approx(np.arange(strip.lines + 1) + strip.entry - 25.5)
+
+
+@given(st.sampled_from([1, 8]), st.lists(st.lists(st.sampled_from("wwwwwwxd"), min_size=1, max_size=3), max_size=20))
+@example(1, [["d"], ["w"], ["x", "w"]])
+def test_regular_frames_are_placed_at_once_as_they_would_be_one_by_one(rows, batches):
+    quick, careful, numbers = placer_of(rows=rows)[0], placer_of(rows=rows)[0], count()
+    careful._is_regular = lambda *_: False
+    for batch in [["w"], *batches]:
+        fates = {next(numbers): fate for fate in batch}  # whole, dropped (x) or damaged
+        if ids := [number for number, fate in fates.items() if fate != "x"]:
+            frames = ids, [number * rows / 1000 for number in ids], [one for one in ids if fates[one] == "d"]
+            assert place(quick, rows, *frames) == place(careful, rows, *frames)
 
 
 @given(st.lists(st.floats(0, 30), min_size=1, max_size=30))

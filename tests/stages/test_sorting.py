@@ -275,4 +275,5 @@ def test_a_stage_that_is_far_behind_gives_up_the_belt_that_has_passed_and_says_w
     run.run_for(0.05)
     assert 190 < run.trial.counts["lost/not reached in time"] == run.trial.counts["lines_lost"] < 300
     assert Fault.OVERLOADED in run.line.faults()
+    assert events(run, Gap)[0].handled == "passed"
     assert [high for _, high in run.run().ready] == [True, False, True]

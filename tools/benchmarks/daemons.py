@@ -14,11 +14,13 @@ from inline.line.fitness import examine
 from inline.line.priority import be_punctual, stand_back
 from inline.settings.line import LineFile
 from inline.simulation.starter import TEMPLATES, teach
+from inline.stages.dispatch import AHEAD_S
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up
 
 BELT_MM, LOOP_MM = 409.6, 403.6  # across, and along until the picture repeats
-LEAST_DISTANCE_MM, LEAST_TRAVEL_S = 400.0, 0.1  # from the camera to the nozzles
+# From the camera to the nozzles; but nearer than AHEAD_S, so that a pulse is written at once and not held back.
+DISTANCE_MM, LEAST_TRAVEL_S = 400.0, 0.1
 SLOW_M_PER_S = 0.2
 RIG = "simulated-plant"
 CAMERAS = {
@@ -75,7 +77,7 @@ class Bench:
             "cores": cores,
             "controllers.valves.longest_on_ms": 1000.0,  # for a slow belt
             "outlets.reject.valves": 82,
-            "outlets.reject.distance_mm": max(LEAST_DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s),
+            "outlets.reject.distance_mm": min(max(DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s), AHEAD_S * speed_mm_s),
             "simulation": {"width_mm": BELT_MM, "coverage": coverage, "placement": placement, "seed": 1},
         }
         return LineFile.read(edit(self._folder / "line.toml", settings))

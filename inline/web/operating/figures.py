@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from inline.grading.geometry import Outlet
+from inline.line.control import is_running
 from inline.records.reading import LENGTH_BIN_MM, MINUTE_S, PictureKind, Span, open_records, under
 from inline.web.folder import LineFolder
 
@@ -63,7 +64,7 @@ class Figures:
 
     def _figures(self, period: Period, _: float) -> dict[str, Any]:
         now = time.time()
-        with open_records(self._file.path) as records:
+        with open_records(self._file.path, stopped=not is_running(self._file.path)) as records:
             lot = next((lot for lot in records.lots(1) if lot["closed"] is None), None)
             since = now - PERIODS_S[period] if period != "lot" else lot["opened"] if lot else now
             since, lately = (moment // MINUTE_S * MINUTE_S for moment in (since, now - PERIODS_S["now"]))
