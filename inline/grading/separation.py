@@ -56,10 +56,16 @@ class Separator:
         self._places = places  # of each camera: where its sample 0 starts, and its pixels' width
         self._settled = np.empty((0, TAIL + 1))
 
+    def has_settled_some(self, patches: Records, width_mm: float) -> bool:
+        return bool(len(self._settled) and len(self._settled_in(patches, width_mm)))
+
+    def _settled_in(self, patches: Records, width_mm: float) -> Doubles:
+        return self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
+
     def parts(self, patches: Records, width_mm: float, end_mm: float, ended: bool, reach_mm: float) -> Iterator[Part]:
         """`end_mm` is where the clump is seen up to; nothing over `reach_mm` back from there is new."""
         self._settled = self._settled[self._settled[:, ALONG] > end_mm - 3 * reach_mm]
-        known = self._settled[_lie_on(self._settled, patches, self._places, width_mm / CELLS)]
+        known = self._settled_in(patches, width_mm)
         patches = _after(patches, end_mm - reach_mm - 2 * width_mm)
         bars, heaped = find_bars(patches, self._places, width_mm, known)
         # With no new bar, what follows the settled pieces is too thin for one. With a heap, a piece that an earlier

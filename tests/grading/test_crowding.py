@@ -143,3 +143,9 @@ def test_a_thin_body_that_joins_a_clump_late_is_judged_where_it_lies_beside_sett
     assert ((covers[:, 0] <= 121) & (covers[:, 1] > 121) & (covers[:, 2] == 100)).any()
     assert covers[:, 3].max() < 175  # the fries that follow are spared
     assert sum(one.verdict == "pass" for one in pieces(looks)) == fries
+
+
+def test_a_lone_piece_that_is_looked_at_before_it_ends_is_measured_whole():
+    labels = laid((70, 80, 110, 5))
+    (early,), (whole,) = (pieces(graded(labels, FRIES, first_look_mm=look_mm)) for look_mm in (60.0, 150.0))
+    assert early == whole

@@ -25,7 +25,7 @@ def edit(path, changes):
         for name in tables:
             table = table[int(name)] if isinstance(table, list) else table.setdefault(name, {})
         if value is None:
-            table.pop(key, None)
+            del table[key]
         else:
             table[key] = value
     path.write_text(tomlkit.dumps(document))

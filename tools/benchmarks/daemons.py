@@ -65,7 +65,7 @@ class Bench:
         edit(folder / "recipe.toml", {"rim_pixels": rim_pixels, "ejected_share": None, "models": models})
         teach(self.file(1000), classifier)
 
-    def file(self, lines_per_s: float, coverage: float = 0.3, placement: str = "touching", cores=None) -> LineFile:
+    def file(self, lines_per_s: float, coverage: float = 0.3, placement: str = "touching") -> LineFile:
         speed_mm_s, cameras = lines_per_s * _mm_per_pixel(self._cameras[0]), {}
         for name in self._cameras:
             size = {"mm_per_pixel": (pixel_mm := _mm_per_pixel(name))}
@@ -74,7 +74,6 @@ class Bench:
         settings = {
             "belt.speed_m_per_s": speed_mm_s / 1000,
             "cameras": cameras,
-            "cores": cores,
             "controllers.valves.longest_on_ms": 1000.0,  # for a slow belt
             "outlets.reject.valves": 82,
             "outlets.reject.distance_mm": min(max(DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s), AHEAD_S * speed_mm_s),

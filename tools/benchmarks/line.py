@@ -39,13 +39,12 @@ def wide() -> Iterator[Row]:
 def latency() -> Iterator[Row]:
     """A clump is taken apart before any of its pieces is shot, so there are two belts. Also an idle line's CPU."""
     with bench("wide") as line:
-        one_core = [max(os.sched_getaffinity(0))]
-        apart, touching = ("apart", MOST_COVERAGE_APART), ("touching", 0.3)
-        for placement, coverage, cores in ((*apart, None), (*apart, one_core), (*touching, None)):
-            held = line.hold(670, SECONDS, placement=placement, coverage=coverage, cores=cores)
-            peers = {"five hops, no work": relay(5, 100, 670, SECONDS / 2)[1]}
+        for placement, coverage in (("apart", MOST_COVERAGE_APART), ("touching", 0.3)):
+            held, peers = (
+                line.hold(670, SECONDS, placement=placement, coverage=coverage),
+                {"five hops, no work": relay(5, 100, 670, SECONDS / 2)[1]},
+            )
             name = f"Last line to pulse, p99, pieces {placement} on {coverage:.0%} of the belt"
-            name += f", cores = {cores}" if cores else ""
             yield Row(name, "ms", held.latency_ms["p99"], peers, 2.5, str(held), lower_is_better=True)
         held = line.hold(670, TRIAL_S, coverage=0.0)
         yield Row(
