@@ -88,7 +88,7 @@ def guided(daemon, *arguments):
 @pytest.fixture(scope="module")
 def aligned(tmp_path_factory):
     """The line file before and after, and the recording of the sheet."""
-    before = write_line(tmp_path_factory.mktemp("aligned"), {"infrared": {}, "colour": AREA}, MISTAKEN)
+    before = write_line(tmp_path_factory.mktemp("aligned"), {"infrared": {"rows": 6}, "colour": AREA}, MISTAKEN)
     with running(before.path, "--standby") as daemon:
         daemon.wait_for(lambda status: status["lines"] and all(one["up"] for one in status["readers"]), within_s=240)
         with guided(daemon, "cameras", "--seconds", "2") as integrator:

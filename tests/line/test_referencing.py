@@ -18,7 +18,7 @@ from tests.rigs.two_cameras import write_line
 
 pytestmark = pytest.mark.real_time
 GATE_MM, GATE_RESPONSE_S, SPEED_M_PER_S = 600.0, 0.02, 0.8
-STRIP = {"samples": 340, "white_strip": [326, 340]}
+STRIP = {"samples": 340, "white_strip": [326, 340], "rows": 6}  # whole frames wake the stages less often
 
 
 @pytest.fixture(scope="module")
