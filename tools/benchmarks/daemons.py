@@ -14,14 +14,12 @@ from inline.line.fitness import examine
 from inline.line.priority import be_punctual, stand_back
 from inline.settings.line import LineFile
 from inline.simulation.starter import TEMPLATES, teach
-from inline.stages.dispatch import AHEAD_S
 from tests.rigs.daemon import edit, running
 from tests.rigs.shifts import all_up
 
 BELT_MM, LOOP_MM = 409.6, 403.6  # across, and along until the picture repeats
-# From the camera to the nozzles; but nearer than AHEAD_S, so that a pulse is written at once and not held back.
-DISTANCE_MM, LEAST_TRAVEL_S = 400.0, 0.1
-SLOW_M_PER_S = 0.2
+LEAST_DISTANCE_MM, LEAST_TRAVEL_S = 400.0, 0.1  # from the camera to the nozzles
+SLOW_M_PER_S, FASTEST_M_PER_S = 0.2, 19.99
 RIG = "simulated-plant"
 CAMERAS = {
     "wide": {"samples": 1024, "spectrum": {"from_nm": 400.0, "to_nm": 1000.0, "bands": 224}},
@@ -65,7 +63,9 @@ class Bench:
         edit(folder / "recipe.toml", {"rim_pixels": rim_pixels, "ejected_share": None, "models": models})
         teach(self.file(1000), classifier)
 
-    def file(self, lines_per_s: float, coverage: float = 0.3, placement: str = "touching") -> LineFile:
+    def file(
+        self, lines_per_s: float, coverage: float = 0.3, placement: str = "touching", travel_s: float = 0
+    ) -> LineFile:
         speed_mm_s, cameras = lines_per_s * _mm_per_pixel(self._cameras[0]), {}
         for name in self._cameras:
             size = {"mm_per_pixel": (pixel_mm := _mm_per_pixel(name))}
@@ -76,7 +76,7 @@ class Bench:
             "cameras": cameras,
             "controllers.valves.longest_on_ms": 1000.0,  # for a slow belt
             "outlets.reject.valves": 82,
-            "outlets.reject.distance_mm": min(max(DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s), AHEAD_S * speed_mm_s),
+            "outlets.reject.distance_mm": travel_s * speed_mm_s or max(LEAST_DISTANCE_MM, LEAST_TRAVEL_S * speed_mm_s),
             "simulation": {"width_mm": BELT_MM, "coverage": coverage, "placement": placement, "seed": 1},
         }
         return LineFile.read(edit(self._folder / "line.toml", settings))
@@ -89,10 +89,16 @@ class Bench:
             daemon.ask("record", seconds=LOOP_MM / SLOW_M_PER_S / 1000)
         return next(one.figures["lines_per_s"] for one in examine(file) if one.topic == "Speed")
 
+    @property
+    def fastest(self) -> float:
+        """The lines a second of the fastest belt that a line file can have."""
+        return 1000 * FASTEST_M_PER_S / _mm_per_pixel(self._cameras[0])
+
     def most_held(self, guess: float, seconds: float) -> float:
-        """The highest rate with no line lost and no fault, to within a tenth."""
+        """The highest rate with no line lost and no fault, to within a tenth, up to that of the fastest belt."""
         held, lost, rate = 0.0, float("inf"), guess
-        while lost > 1.1 * held and rate > guess / 8:
+        while lost > 1.1 * held and rate > guess / 8 and held < self.fastest:
+            rate = min(rate, self.fastest)
             held, lost = (rate, lost) if self.hold(rate, seconds).kept_up else (held, rate)
             rate = 1.2 * held if lost == float("inf") else (held * lost) ** 0.5 or lost / 1.2
         return held

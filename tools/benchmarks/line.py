@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from inline.simulation.settings import MOST_COVERAGE_APART
 from inline.simulation.starter import write_starter
+from inline.stages.dispatch import AHEAD_S
 from tests.rigs.daemon import running
 from tools.benchmarks.daemons import RIG, Bench, Held, bench
 from tools.benchmarks.relays import relay
@@ -37,11 +38,14 @@ def wide() -> Iterator[Row]:
 
 
 def latency() -> Iterator[Row]:
-    """A clump is taken apart before any of its pieces is shot, so there are two belts. Also an idle line's CPU."""
+    """A clump is taken apart before any of its pieces is shot, so there are two belts. Also an idle line's CPU.
+
+    The nozzles are near enough for each pulse to be written at once, and not held back.
+    """
     with bench("wide") as line:
         for placement, coverage in (("apart", MOST_COVERAGE_APART), ("touching", 0.3)):
             held, peers = (
-                line.hold(670, SECONDS, placement=placement, coverage=coverage),
+                line.hold(670, SECONDS, placement=placement, coverage=coverage, travel_s=AHEAD_S),
                 {"five hops, no work": relay(5, 100, 670, SECONDS / 2)[1]},
             )
             name = f"Last line to pulse, p99, pieces {placement} on {coverage:.0%} of the belt"
@@ -88,7 +92,10 @@ def _limit(line: Bench, name: str) -> Iterator[Row]:
     most = line.most_held(predicted, TRIAL_S)
     held = line.hold(0.9 * most or 1000, TRIAL_S)
     yield Row(f"The whole line at its limit, {name}", "lines/s", most, note=f"At nine tenths of that: {held}")
-    yield Row(f"What `inline check` predicts, {name}", "of the limit", predicted / max(most, 1), least=0.75, most=1.25)
+    if most < line.fastest:
+        yield Row(
+            f"What `inline check` predicts, {name}", "of the limit", predicted / max(most, 1), least=0.75, most=1.25
+        )
     yield _memory(name, held)
 
 
