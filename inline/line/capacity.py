@@ -36,7 +36,7 @@ RECORDINGS_TRIED = 3
 # What cannot be timed here, as `python -m tools.benchmarks line.limits` shows it in a running line.
 BUSIEST = 0.9  # of a core, since product comes in bursts
 WAKING = 0.06  # of a core, for each stage's messages
-COLD_GRADING = 1.6  # times slower, since the pixels have pushed its data out of the cache
+COLD_GRADING = 1.75  # times slower, since the pixels have pushed its data out of the cache
 PIECE_S = 100e-6  # to shoot, publish and record
 
 

@@ -33,7 +33,6 @@ def be_punctual(priority: int, cores: Sequence[int] = (), hand_down: bool = True
     """
     keep_freed_memory()
     gc.freeze()
-    gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)
     allowed, policy = True, os.SCHED_FIFO | (0 if hand_down else os.SCHED_RESET_ON_FORK)
     for thread in _threads():
