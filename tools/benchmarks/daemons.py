@@ -119,6 +119,8 @@ class Bench:
                 time.sleep(0.5)
                 last = daemon.heard("status")[-1]
                 faults = [one["name"] for one in daemon.heard("fault") if one["consequence"] != "alarm"]
+            if gone := [name for name, process in processes.items() if not process.is_running()]:
+                processes, faults = {}, [f"{gone[0]} was restarted"]
             cores = {name: process.cpu_percent() / 100 for name, process in processes.items()}
             memory = sum(one.memory_full_info().pss for name, one in processes.items() if name != RIG)
         memory -= sum(mount.device.loop_lines * mount.line_bytes for mount in file.line.mounts)
