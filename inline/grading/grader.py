@@ -128,8 +128,9 @@ class Grader:
         former = any(look.front_mm < from_mm < look.seen_mm for from_mm, _ in self._inspections)
         width_mm, shape = inspection.recipe.piece_width_mm, inspection.shape(patches)
         seen_whole = look.ended and look.seen_mm - look.front_mm < self._cutoffs.first_look_mm
-        single = not width_mm or _is_one_piece(shape, width_mm)
-        if single and (seen_whole or not width_mm or not self._separator.has_settled_some(patches, width_mm)):
+        if not width_mm or (
+            _is_one_piece(shape, width_mm) and (seen_whole or not self._separator.has_settled_some(patches, width_mm))
+        ):
             piece = inspection.piece(look.number, patches, shape, former)
             piece.whole = look.ended and not look.cut and not look.continued
             yield from self._judge(piece, patches, look, shape.tail_mm, inspection, former)
